@@ -37,6 +37,9 @@ type Request struct {
 	Clusters []string
 	// Phases defaults to all.
 	Phases []clouds.Phase
+	// Quick lets a plan that finds nothing to do rest on what this engine has read
+	// before, of the things that the cloud only offers one by one.
+	Quick bool
 }
 
 // Plan is what an apply would do to one cluster.
@@ -132,6 +135,14 @@ func (e *Engine) Plan(ctx context.Context, request Request) []*Plan {
 		plan.ObserveOnly = plan.definition != nil && plan.definition.Spec.Reconcile.ObserveOnly
 	}
 	return plans
+}
+
+// PlanEach is [Engine.Plan], but gives each plan to deliver as soon as it is made, perhaps several at once.
+// While deliver blocks, few further plans are made. It returns when all have been delivered.
+func (e *Engine) PlanEach(ctx context.Context, request Request, deliver func(*Plan)) {
+	for _, plan := range e.Plan(ctx, request) {
+		deliver(plan)
+	}
 }
 
 // forEachPlan runs work on the plans that have not failed, and keeps each failure to its own plan.

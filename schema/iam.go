@@ -1,5 +1,7 @@
 package schema
 
+import "keelson/internal/awsiam"
+
 // IAM says what the nodes' cloud roles may do.
 type IAM struct {
 	Legacy                 bool   `json:"legacy"`
@@ -36,6 +38,14 @@ type Account struct {
 	// AssumeRole is nil if Keelson uses its own credentials.
 	AssumeRole *AssumeRole `json:"assumeRole,omitempty"`
 	Quotas     Quotas      `json:"quotas,omitzero"`
+}
+
+// ID is the account that the definition names, or empty if it is whichever Keelson's own credentials lead to.
+func (a Account) ID() string {
+	if a.AccountID == "" && a.AssumeRole != nil {
+		return awsiam.ParseARN(a.AssumeRole.ARN).Account
+	}
+	return a.AccountID
 }
 
 // Quotas are the account's. A zero stands for the cloud's default.

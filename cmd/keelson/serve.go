@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"net/http"
 	"sync"
@@ -15,7 +14,6 @@ import (
 	"keelson/gitsrc"
 	"keelson/internal/control"
 	"keelson/internal/daemon"
-	"keelson/internal/evaluate"
 	"keelson/internal/forge"
 	"keelson/internal/history"
 	"keelson/internal/preview"
@@ -23,7 +21,6 @@ import (
 	"keelson/internal/state"
 	"keelson/internal/web"
 	"keelson/reconcile"
-	"keelson/schema"
 )
 
 // station is the daemon with all that works beside it.
@@ -59,13 +56,7 @@ func (f *runFlags) assemble(ctx context.Context, options daemon.Options, at *sit
 	s.repository = source.String()
 	sources, book := newSources(ctx, *f.engine.charts), history.Open(options.Store)
 	options.Source, options.Engine, options.Pages = source, engine, at.pages
-	options.Evaluate = func(ctx context.Context, files fs.FS) (*schema.Repository, daemon.Evaluation, error) {
-		evaluation, err := evaluate.Evaluate(ctx, files)
-		if err != nil {
-			return nil, nil, err
-		}
-		return evaluation.ForApply(time.Now()), evaluation.With(sources), nil
-	}
+	options.Evaluate = newEvaluator(sources)
 	if err := f.addSlack(s, &options, engine, book); err != nil {
 		return nil, err
 	}

@@ -93,6 +93,9 @@ func (e *Evaluation) ForApply(now time.Time) *schema.Repository {
 	return e.repository(e.Policy.Settle(slices.DeleteFunc(e.violations(), e.isDeferred), nil, now), now)
 }
 
+// PolicyDigest changes whenever the policy may judge an unchanged cluster otherwise.
+func (e *Evaluation) PolicyDigest(string) string { return fmt.Sprintf("%p", e) }
+
 // Definitions is the repository with no advisory rule applied.
 func (e *Evaluation) Definitions() *schema.Repository {
 	repository := e.copyRepository()
