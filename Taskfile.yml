@@ -22,6 +22,11 @@ tasks:
     cmds:
       - .ci/run day-two {{.CLI_ARGS}}
 
+  test:faults:
+    desc: Kill keelson at every write, and run 200 fault seeds. Narrow it after --, as with -run TestCrash/delete or -seeds 1-20
+    cmds:
+      - go test ./e2e/faults -count=1 -timeout 3h -v -every-write -seeds 1-200 {{.CLI_ARGS}}
+
   lint:
     desc: Check the Go, CUE and Python
     cmds:
@@ -47,6 +52,11 @@ tasks:
       - go run ./cmd/sandbox demo
 
   bench:
-    desc: Run the benchmarks, one package at a time
+    desc: "Measure the rows of docs/performance.md: task bench -- [-rows plan,create] [-fleet 200]"
+    cmds:
+      - go run ./bench {{.CLI_ARGS}}
+
+  bench:go:
+    desc: Run the Go benchmarks, one package at a time
     cmds:
       - go test -p 1 -run '^$' -bench . -benchmem {{.CLI_ARGS}} ./...
