@@ -31,13 +31,29 @@ import (
 	"keelson/schema"
 )
 
+// Option adjusts a provider.
+type Option func(*provider)
+
+// WithRateScale multiplies the request rates within which the provider keeps
+// each account. They are AWS's own by default. The scale must be above zero.
+func WithRateScale(scale float64) Option {
+	return func(p *provider) { p.limits.scale = scale }
+}
+
 // New returns a provider that is configured as the AWS SDK is.
-func New(ctx context.Context) (clouds.Provider, error) {
+func New(ctx context.Context, options ...Option) (clouds.Provider, error) {
 	config, err := awsconfig.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &provider{config: config, now: time.Now}, nil
+	p := &provider{config: config, now: time.Now, limits: rateLimits{scale: 1}}
+	for _, option := range options {
+		option(p)
+	}
+	if !(p.limits.scale > 0) {
+		return nil, fmt.Errorf("the scale of the request rates is %v, and must be above zero", p.limits.scale)
+	}
+	return p, nil
 }
 
 type provider struct {
@@ -138,18 +154,21 @@ func (p *provider) enter(ctx context.Context, way entrance) (*location, error) {
 	}
 }
 
+// ownAccount is where STS's calls are counted, since they are made before any account's id is known.
+const ownAccount = ""
+
 func (p *provider) connect(ctx context.Context, way entrance) (*location, error) {
 	l := &location{owner: way.owner, region: way.region, now: p.now}
 	config := p.config.Copy()
 	config.Region = way.region
 	if way.role.ARN != "" {
-		l.assumed = awsconfig.AssumeRole(config, way.role.ARN, way.role.ExternalID)
+		l.assumed = awsconfig.AssumeRole(p.limits.apply(config, ownAccount), way.role.ARN, way.role.ExternalID)
 		config.Credentials = l.assumed
 	}
 	if err := l.renew(ctx); err != nil {
 		return nil, err
 	}
-	identity, err := sts.NewFromConfig(config).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	identity, err := sts.NewFromConfig(p.limits.apply(config, ownAccount)).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	if err != nil {
 		return nil, fmt.Errorf("finding the AWS account: %w", awsconfig.Brief(err))
 	}

@@ -2,63 +2,67 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/smithy-go/middleware"
-	"golang.org/x/time/rate"
 )
 
 // rateLimits keeps all clusters together within an account's request rates.
-type rateLimits struct{ buckets sync.Map }
-
-type rateBucket struct {
-	account, region, service, action string
+type rateLimits struct {
+	// scale multiplies every rate and burst. Zero stands for one.
+	scale  float64
+	meters sync.Map
 }
 
-// limiter returns nil for a service whose rates are far above ours.
-func (r *rateLimits) limiter(bucket rateBucket) *rate.Limiter {
-	refill, burst := rate.Limit(5), 50
-	switch bucket.service {
-	case "S3":
-		return nil
-	case "EC2":
-		// EC2 alone meters each action by itself.
-		if strings.HasPrefix(bucket.action, "Describe") {
-			refill, burst = 20, 100
+type meterKey struct{ account, region, service, name string }
+
+// metersFor gives the meters that a call must pass, in order.
+func (r *rateLimits) metersFor(account, region, service, action string, input any) (meters []*meter) {
+	for _, size := range allowances(service, action, input) {
+		key := meterKey{account, region, service, size.name}
+		if size.global {
+			key.region = ""
 		}
-	case "IAM":
-		refill, bucket.region, bucket.action = 10, "", ""
-	case "Route 53":
-		// The whole account shares a low rate, with whatever else keeps its records.
-		burst, bucket.region, bucket.action = 25, "", ""
-	case "EventBridge":
-		// The smallest regions allow five calls a second.
-		burst, bucket.action = 25, ""
-	default:
-		refill, bucket.action = 10, ""
+		known, ok := r.meters.Load(key)
+		if !ok {
+			known, _ = r.meters.LoadOrStore(key, newMeter(size.scaled(r.scale)))
+		}
+		meters = append(meters, known.(*meter))
 	}
-	limiter, _ := r.buckets.LoadOrStore(bucket, rate.NewLimiter(refill, burst))
-	return limiter.(*rate.Limiter)
+	return meters
 }
 
 // apply makes every attempt at a call, retries included, wait for its turn.
 func (r *rateLimits) apply(config aws.Config, account string) aws.Config {
-	wait := middleware.FinalizeMiddlewareFunc("RateLimit",
-		func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
-			limiter := r.limiter(rateBucket{account, config.Region, awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)})
-			if limiter != nil {
-				if err := limiter.Wait(ctx); err != nil {
-					return middleware.FinalizeOutput{}, middleware.Metadata{}, err
-				}
-			}
-			return next.HandleFinalize(ctx, in)
-		})
+	region := config.Region
 	config.APIOptions = append(slices.Clone(config.APIOptions), func(stack *middleware.Stack) error {
-		return stack.Finalize.Insert(wait, "Retry", middleware.After)
+		// Each call has a stack of its own, and only its first step sees the input.
+		var meters []*meter
+		choose := middleware.InitializeMiddlewareFunc("ChooseRateLimits",
+			func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+				meters = r.metersFor(account, region, awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx), in.Parameters)
+				return next.HandleInitialize(ctx, in)
+			})
+		wait := middleware.FinalizeMiddlewareFunc("RateLimit",
+			func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (out middleware.FinalizeOutput, metadata middleware.Metadata, err error) {
+				for _, meter := range meters {
+					if err := meter.take(ctx); err != nil {
+						return out, metadata, err
+					}
+				}
+				if out, metadata, err = next.HandleFinalize(ctx, in); meaningOf(err) == throttled {
+					// AWS doesn't say which of the buckets was empty.
+					for _, meter := range meters {
+						meter.refused()
+					}
+				}
+				return out, metadata, err
+			})
+		return errors.Join(stack.Initialize.Add(choose, middleware.After), stack.Finalize.Insert(wait, "Retry", middleware.After))
 	})
 	return config
 }

@@ -22,6 +22,7 @@ var errNoState = errors.New("no state store: pass --state s3://BUCKET/PREFIX or 
 // engineFlags are shared by the commands that reach a cloud.
 type engineFlags struct {
 	state       string
+	rateScale   rateScale
 	clusters    []string
 	phaseNames  []string
 	agents      agents.Supply
@@ -32,8 +33,9 @@ type engineFlags struct {
 }
 
 func addStateFlag(cmd *cobra.Command) *engineFlags {
-	flags := &engineFlags{charts: &charts.Options{}}
+	flags := &engineFlags{charts: &charts.Options{}, rateScale: 1}
 	cmd.Flags().StringVar(&flags.state, "state", "", "state store: s3://BUCKET/PREFIX or file:///FOLDER (required)")
+	cmd.Flags().Var(&flags.rateScale, "rate-scale", "multiply the request rates that Keelson keeps within, which are AWS's own for each account")
 	return flags
 }
 
@@ -82,7 +84,7 @@ func (f *engineFlags) open(ctx context.Context) (*reconcile.Engine, error) {
 	if err := f.charts.Check(); err != nil {
 		return nil, fmt.Errorf("--chart-mirror: %w", err)
 	}
-	amazon, err := aws.New(ctx)
+	amazon, err := aws.New(ctx, aws.WithRateScale(float64(f.rateScale)))
 	if err != nil {
 		return nil, err
 	}
