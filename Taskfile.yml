@@ -23,9 +23,9 @@ tasks:
       - .ci/run day-two {{.CLI_ARGS}}
 
   test:faults:
-    desc: Kill keelson at every write, and run 200 fault seeds. Narrow it after --, as with -run TestCrash/delete or -seeds 1-20
+    desc: "Kill keelson at every write, and run 200 fault seeds: task test:faults -- [-run TestFaults/delete] [-writes 1-40] [-seeds 7]"
     cmds:
-      - go test ./e2e/faults -count=1 -timeout 3h -v -every-write -seeds 1-200 {{.CLI_ARGS}}
+      - go test ./e2e -count 1 -timeout 3h -v -run TestFaults -writes all -seeds 1-200 {{.CLI_ARGS}}
 
   lint:
     desc: Check the Go, CUE and Python

@@ -35,7 +35,9 @@ const KubeUser = "keelson"
 type Options struct {
 	// CloudOnly starts no Kubernetes, however many clusters appear.
 	CloudOnly bool
-	Git       gitserver.Options
+	// AWS, if set, takes the place of a new emulator, and is closed with the sandbox.
+	AWS *awsemu.Emulator
+	Git gitserver.Options
 	// Forge, if it has a Kind, hosts the repository in place of Git.
 	Forge forgeemu.Options
 	// Charts gives the charts that the mirror serves. Nil means the stand-ins.
@@ -74,7 +76,7 @@ type Sandbox struct {
 
 // Start returns once everything answers. ctx bounds only the start.
 func Start(ctx context.Context, options Options) (*Sandbox, error) {
-	s := &Sandbox{options: options, Slack: slackemu.Start(), stopWatching: func() {}, clusters: map[string]*cluster{}, passages: map[*passage]bool{}}
+	s := &Sandbox{AWS: options.AWS, options: options, Slack: slackemu.Start(), stopWatching: func() {}, clusters: map[string]*cluster{}, passages: map[*passage]bool{}}
 	if options.Charts == nil {
 		options.Charts = chartrepo.StandIn
 	}
@@ -90,8 +92,10 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 	if s.chartCache, err = os.MkdirTemp("", "keelson-charts-"); err != nil {
 		return err
 	}
-	if s.AWS, err = awsemu.Start(ctx, awsemu.Options{}); err != nil {
-		return err
+	if s.AWS == nil {
+		if s.AWS, err = awsemu.Start(ctx, awsemu.Options{}); err != nil {
+			return err
+		}
 	}
 	if err := s.startGit(ctx); err != nil {
 		return err
