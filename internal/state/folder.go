@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -83,10 +84,12 @@ func replaceFile(path string, data []byte) error {
 		return err
 	}
 	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
+	if err = cmp.Or(err, draft.Sync(), draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
 	}
-	if err := os.Rename(draft.Name(), path); err != nil {
+	if err != nil {
+		// A draft would keep the last of a full disk, and may hold half a key.
+		_ = os.Remove(draft.Name())
 		return err
 	}
 	folder, err := os.Open(filepath.Dir(path))

@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -79,28 +78,4 @@ func (s Shelf[T]) Remove(ctx context.Context, name string) error {
 		return fmt.Errorf("removing %s: %w", object.URL(), err)
 	}
 	return nil
-}
-
-// Update reads, edits and writes, and starts again if another writer came between.
-// It writes nothing if edit fails or changes nothing.
-func (o Object[T]) Update(ctx context.Context, edit func(*T) error) error {
-	for {
-		value, version, err := o.Read(ctx)
-		if err != nil {
-			return err
-		}
-		before, err := o.encode(value)
-		if err != nil {
-			return err
-		}
-		if err := edit(&value); err != nil {
-			return err
-		}
-		if after, err := o.encode(value); err != nil || slices.Equal(before, after) {
-			return err
-		}
-		if _, err = o.Write(ctx, value, version); !errors.Is(err, ErrConflict) {
-			return err
-		}
-	}
 }

@@ -5,15 +5,11 @@ package state
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
 	"strings"
 )
-
-// format is the version of everything that this release stores.
-const format = 1
 
 // ErrConflict says that someone else wrote first.
 var ErrConflict = errors.New("changed by another writer")
@@ -43,17 +39,18 @@ type Store struct {
 func Open(ctx context.Context, address string) (*Store, error) {
 	store := &Store{url: strings.TrimRight(address, "/")}
 	if folder, ok := strings.CutPrefix(address, "file://"); ok && folder != "" {
-		store.backend = folderBackend(folder)
+		store.backend = guard(store.url, folderBackend(folder))
 		return store, nil
 	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Scheme != "s3" || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" {
 		return nil, errors.New("the state store must be given as s3://BUCKET/PREFIX or file:///FOLDER")
 	}
-	store.backend, err = openBucket(ctx, parsed.Host, strings.Trim(parsed.Path, "/"))
+	bucket, err := openBucket(ctx, parsed.Host, strings.Trim(parsed.Path, "/"))
 	if err != nil {
 		return nil, fmt.Errorf("opening the state store %s: %w", address, err)
 	}
+	store.backend = guard(store.url, bucket)
 	return store, nil
 }
 
@@ -76,11 +73,6 @@ func clusterObject[T any](s *Store, cluster, name string) Object[T] {
 	return Object[T]{store: s, key: "clusters/" + url.PathEscape(cluster) + "/" + name + ".json"}
 }
 
-type envelope struct {
-	Format int             `json:"format"`
-	Data   json.RawMessage `json:"data"`
-}
-
 // URL says where the object is.
 func (o Object[T]) URL() string { return o.store.url + "/" + o.key }
 
@@ -94,27 +86,10 @@ func (o Object[T]) Read(ctx context.Context) (T, Version, error) {
 	if version == "" {
 		return value, "", nil
 	}
-	var stored envelope
-	err = json.Unmarshal(data, &stored)
-	if err == nil && stored.Format > format {
-		return value, "", fmt.Errorf("%s has format %d and this Keelson reads up to %d: upgrade Keelson", o.URL(), stored.Format, format)
-	}
-	// The decoder's own error could quote a private key.
-	if err != nil || stored.Format < 1 || json.Unmarshal(stored.Data, &value) != nil {
-		return value, "", fmt.Errorf("%s is damaged: restore it from a backup or an earlier object version", o.URL())
+	if value, err = o.decode(data); err != nil {
+		return value, "", err
 	}
 	return value, version, nil
-}
-
-func (o Object[T]) encode(value T) ([]byte, error) {
-	data, err := json.Marshal(value)
-	if err == nil {
-		data, err = json.MarshalIndent(envelope{Format: format, Data: data}, "", "  ")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("encoding %s: %w", o.URL(), err)
-	}
-	return append(data, '\n'), nil
 }
 
 // Write fails with ErrConflict unless the object is still at the previous version.
