@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go/middleware"
@@ -61,7 +63,7 @@ func Start(ctx context.Context, options Options) (*Emulator, error) {
 	e := &Emulator{
 		region: cmp.Or(options.Region, "us-east-1"),
 		dir:    dir,
-		client: &http.Client{Transport: &http.Transport{DisableCompression: true}},
+		client: &http.Client{Transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 256}},
 	}
 	if err := e.startMoto(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting moto: %w", err), e.Close())
@@ -147,6 +149,22 @@ func (e *Emulator) Reset(ctx context.Context) error {
 		return fmt.Errorf("resetting moto: status %d: %s", reply.Status, reply.Body)
 	}
 	return nil
+}
+
+// Usage is the work that moto has done since its start.
+type Usage struct {
+	CPU time.Duration
+	// Busy is the time during which it was answering. It answers one call at a time.
+	Busy time.Duration
+}
+
+// Usage waits for the call that moto is answering, if any.
+func (e *Emulator) Usage(ctx context.Context) (usage Usage, err error) {
+	reply := e.forward(ctx, Call{Method: http.MethodGet, Path: "/moto-api/usage"})
+	if err := json.Unmarshal(reply.Body, &usage); err != nil {
+		return Usage{}, fmt.Errorf("reading moto's usage: %w: %s", err, reply.Body)
+	}
+	return usage, nil
 }
 
 // Close stops moto and the proxy, and removes their files.
