@@ -66,7 +66,7 @@ func (e *Engine) know(ctx context.Context, cluster string) (known, error) {
 	if len(definition) == 0 {
 		definition = record.Definition
 	}
-	if err := json.Unmarshal(definition, &k.definition); err != nil {
+	if err := json.Unmarshal(definition, &k.definition); err != nil || k.definition == nil {
 		return k, fmt.Errorf("%s holds no definition: apply the cluster again", e.store.Record(cluster).URL())
 	}
 	k.endpoint = recordedEndpoint(record, k.definition.Spec.API)
@@ -74,6 +74,9 @@ func (e *Engine) know(ctx context.Context, cluster string) (known, error) {
 }
 
 func (e *Engine) issue(k known, user, group string, lifetime time.Duration) (Credential, error) {
+	if err := k.keys.checkNotLost(k.record, nil); err != nil {
+		return Credential{}, err
+	}
 	if k.endpoint == "" || !k.keys.stored {
 		return Credential{}, fmt.Errorf("%s has no API yet: apply its security and compute phases first", k.definition.Name)
 	}

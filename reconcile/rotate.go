@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -91,23 +90,19 @@ func sameStage(a, b pki.Keys) bool {
 }
 
 // editKeys writes only if edit changes something, and starts again if another writer came between.
-func editKeys(ctx context.Context, object state.Object[pki.Keys], edit func(pki.Keys) (pki.Keys, error)) (pki.Keys, error) {
-	for {
-		before, version, err := object.Read(ctx)
-		if err != nil {
-			return before, err
+func editKeys(ctx context.Context, object state.Object[pki.Keys], edit func(pki.Keys) (pki.Keys, error)) (left pki.Keys, err error) {
+	err = object.Update(ctx, func(keys *pki.Keys) error {
+		left = *keys
+		if err := keys.Check(); err != nil {
+			return fmt.Errorf("%s is missing or damaged: %w; restore it from a backup or an earlier object version", object.URL(), err)
 		}
-		if err := before.Check(); err != nil {
-			return before, fmt.Errorf("%s is missing or damaged: %w", object.URL(), err)
+		after, err := edit(*keys)
+		if err == nil {
+			*keys, left = after, after
 		}
-		after, err := edit(before)
-		if err != nil || sameJSON(before, after) {
-			return before, err
-		}
-		if _, err := object.Write(ctx, after, version); !errors.Is(err, state.ErrConflict) {
-			return after, err
-		}
-	}
+		return err
+	})
+	return left, err
 }
 
 // finishStage does the stage's own work, or says what it waits for.
