@@ -17,6 +17,6 @@ type Agent struct {
 	SHA256 string `json:"sha256"`
 	// MD5 lets a provider tell a stored copy's content without fetching it.
 	MD5 string `json:"md5"`
-	// Path is the file, or is empty if only the cloud still has it.
-	Path string `json:"-"`
+	// File gives its path, or "" if only the cloud still has it. Finding that out may take a read of the whole file.
+	File func() string `json:"-"`
 }

@@ -56,10 +56,7 @@ func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) *R
 	if plan.tearsDown() {
 		return e.tearDown(ctx, plan, options)
 	}
-	if result, idle := e.preview(ctx, plan, options); idle {
-		return result
-	}
-	if result := e.ifPaused(ctx, plan, options); result != nil {
+	if result := e.withoutLock(ctx, plan, options); result != nil {
 		return result
 	}
 
@@ -74,14 +71,33 @@ func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) *R
 	return result
 }
 
+// withoutLock gives the result of a plan that leaves nothing to do or is paused, or else nil.
+func (e *Engine) withoutLock(ctx context.Context, plan *Plan, options ApplyOptions) *Result {
+	pause := sync.OnceValues(func() (*Pause, error) { return e.pauseOver(ctx, plan.Cluster, options) })
+	if len(plan.Changes) > 0 {
+		// It will be needed, so it is read beside the approval. A panic is raised again below.
+		go func() { _ = contain(func() error { _, err := pause(); return err }) }()
+	}
+	if result, idle := e.preview(ctx, plan, options); idle {
+		return result
+	}
+	return plan.heldBy(pause())
+}
+
 // preview gives the result of a plan that leaves nothing to write, or that can't be run, if this is one.
 func (e *Engine) preview(ctx context.Context, plan *Plan, options ApplyOptions) (*Result, bool) {
 	options.Progress = nil
-	r, err := e.newRun(ctx, plan, options)
+	gate, err := e.readGate(ctx, plan, options)
 	if err != nil {
 		return failure(plan, err), true
 	}
-	return r.idle()
+	return e.newRun(plan, gate, options).idle()
+}
+
+func (e *Engine) readGate(ctx context.Context, plan *Plan, options ApplyOptions) (g gate, err error) {
+	g.consents = options.Consents
+	g.approval, g.version, err = e.store.Approval(plan.Cluster).Read(ctx)
+	return g, err
 }
 
 func stopped(ctx context.Context) error {
@@ -133,18 +149,14 @@ type run struct {
 }
 
 // newRun settles which changes are held or ruled out. It writes nothing.
-func (e *Engine) newRun(ctx context.Context, plan *Plan, options ApplyOptions) (*run, error) {
+func (e *Engine) newRun(plan *Plan, gate gate, options ApplyOptions) *run {
 	r := &run{
 		Engine: e, plan: plan, progress: options.Progress, choices: options,
-		gate:      gate{consents: options.Consents},
+		gate:      gate,
 		vacancies: vacancies{stages: map[stage]error{}},
 		journal:   openJournal(e.store.Record(plan.Cluster), plan),
 		workers:   make(chan struct{}, callsAtOnce),
 		ids:       maps.Clone(plan.delta.ids), outcomes: map[*action]Outcome{}, succeeded: map[*step]bool{}, created: map[clouds.Key]bool{},
-	}
-	var err error
-	if r.gate.approval, r.gate.version, err = e.store.Approval(plan.Cluster).Read(ctx); err != nil {
-		return nil, err
 	}
 	if !options.AllowDestroy {
 		r.gate.admit(plan.Changes)
@@ -169,7 +181,7 @@ func (e *Engine) newRun(ctx context.Context, plan *Plan, options ApplyOptions) (
 		r.fail(errors.New(trouble))
 	}
 	r.settleUpgrade(options.AllowDestroy)
-	return r, nil
+	return r
 }
 
 // idle gives the result of a run that would write nothing, if this is one.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"keelson/clouds"
@@ -53,22 +54,42 @@ func (e *Engine) boots(plan *Plan, inspection clouds.Inspection) (map[string]clo
 }
 
 // pinAgent keeps a cluster on its agent, so that a newer Keelson replaces no node.
-func (e *Engine) pinAgent(plan *Plan, architecture string, release state.Release) (clouds.Agent, error) {
+func (e *Engine) pinAgent(plan *Plan, architecture string, release state.Release) (_ clouds.Agent, err error) {
 	// The old pin outlasts an upgrade, so that taking one back replaces no node.
 	if old := agentKey(architecture, plan.upgrade.Running); plan.upgrade.moving && plan.record.Agents[old].SHA256 != "" {
 		plan.agents[old] = plan.record.Agents[old]
 	}
 	key := agentKey(architecture, release)
-	pinned, isPinned := plan.record.Agents[key]
-	agent, err := clouds.Agent{}, errors.New("the engine was given no agents")
-	if e.options.Agents != nil {
-		agent, err = e.options.Agents(architecture)
-	}
-	if isPinned && agent.SHA256 != pinned.SHA256 {
-		agent, err = pinned, nil
+	agent, isPinned := plan.record.Agents[key]
+	if isPinned {
+		// The build at hand is read only if the cloud has lost its copy.
+		pinned := agent.SHA256
+		agent.File = func() string {
+			if found, err := e.findAgent(architecture); err == nil && found.SHA256 == pinned {
+				return found.File()
+			}
+			return ""
+		}
+	} else if agent, err = e.findAgent(architecture); err != nil {
+		return agent, err
 	}
 	plan.agents[key] = agent
-	return agent, err
+	return agent, nil
+}
+
+func (e *Engine) findAgent(architecture string) (clouds.Agent, error) {
+	if e.options.Agents == nil {
+		return clouds.Agent{}, errors.New("the engine was given no agents")
+	}
+	return e.options.Agents(architecture)
+}
+
+// foreseeAgent starts to read the agent that a new cluster is likeliest to need, while the cloud is being read.
+func (e *Engine) foreseeAgent(plan *Plan) {
+	if len(plan.record.Agents) == 0 && !plan.tearsDown() {
+		// A failure is reported if the plan turns out to need this one.
+		go func() { _ = contain(func() error { _, err := e.findAgent(runtime.GOARCH); return err }) }()
+	}
 }
 
 // agentKey has the three things that move a pin. It is a stored format.

@@ -67,16 +67,18 @@ func (r *run) runStage(ctx context.Context, steps []*step, stoppedBy clouds.Phas
 	for _, step := range steps {
 		ended[step] = make(chan struct{})
 	}
+	seats := seatsFor(steps)
 	var group sync.WaitGroup
 	for _, step := range steps {
 		group.Go(func() {
 			defer close(ended[step])
+			defer seats[step].leave()
 			for _, earlier := range step.after {
 				if end, sameStage := ended[earlier]; sameStage {
 					<-end
 				}
 			}
-			r.runStep(ctx, step, stoppedBy)
+			r.runStep(ctx, step, seats[step], stoppedBy)
 			stepEnded(step)
 		})
 	}
@@ -89,7 +91,7 @@ func (r *run) runStage(ctx context.Context, steps []*step, stoppedBy clouds.Phas
 	return true
 }
 
-func (r *run) runStep(ctx context.Context, step *step, stoppedBy clouds.Phase) {
+func (r *run) runStep(ctx context.Context, step *step, seat *seat, stoppedBy clouds.Phase) {
 	if status := r.status(step.action); !r.plan.covers(step.Phase) || status != "" && status != Running {
 		return
 	}
@@ -102,7 +104,7 @@ func (r *run) runStep(ctx context.Context, step *step, stoppedBy clouds.Phase) {
 		return
 	}
 	r.report(step.action, Running, "")
-	work := r.create
+	work := func(ctx context.Context, action *action) error { return r.create(ctx, action, seat) }
 	if step.destroy {
 		work = r.destroy
 	} else if step.Op == Update {

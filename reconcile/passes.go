@@ -55,29 +55,42 @@ func (e *Engine) applyOnce(ctx context.Context, earlier *Plan, options ApplyOpti
 		return failure(plan, ErrDeclined), false
 	}
 	// Reading the cluster, the question and an earlier pass may each have taken long.
-	if result := e.ifPaused(ctx, plan, options); result != nil {
-		return result, false
-	}
-	r, err := e.newRun(ctx, plan, options)
-	if err == nil {
-		err = e.noteAdmitted(ctx, plan)
-	}
-	if err == nil {
-		err = r.dropOvertakenAborts(ctx)
-	}
-	if err == nil {
-		err = r.saveCloudBaseline(ctx)
-	}
-	if err == nil {
-		// Pins are stored before anything uses them, and a hold before anyone is told of it.
-		r.journal.edit(func(record *state.Record) { plan.hold(record, r.gate.held, e.options.Now()) })
-		err = r.journal.save(ctx)
+	var paused *Result
+	var gate gate
+	err = together(
+		func() error { paused = e.ifPaused(ctx, plan, options); return nil },
+		func() (err error) { gate, err = e.readGate(ctx, plan, options); return err },
+	)
+	if paused != nil {
+		return paused, false
 	}
 	if err != nil {
 		return failure(plan, err), false
 	}
+	return e.newRun(plan, gate, options).carryOut(ctx, endTurn)
+}
+
+// begin stores what must be known before the first change: pins before anything uses them, and a
+// hold before anyone is told of it. Nothing has changed yet, so a crash may keep any of these writes.
+func (r *run) begin(ctx context.Context) error {
+	r.journal.edit(func(record *state.Record) { r.plan.hold(record, r.gate.held, r.options.Now()) })
+	return together(
+		func() error { return r.noteAdmitted(ctx, r.plan) },
+		func() error { return r.dropOvertakenAborts(ctx) },
+		func() error { return r.saveCloudBaseline(ctx) },
+		func() error { return r.journal.save(ctx) },
+	)
+}
+
+// carryOut executes the plan, and reports whether another must follow it.
+func (r *run) carryOut(ctx context.Context, endTurn func()) (result *Result, again bool) {
+	withdrawTokens := r.reserveTokens()
+	if err := r.begin(ctx); err != nil {
+		return failure(r.plan, err), false
+	}
 	r.execute(ctx, endTurn)
 	endTurn()
+	withdrawTokens()
 	if ctx.Err() != nil {
 		r.fail(stopped(ctx))
 	}
@@ -87,12 +100,12 @@ func (e *Engine) applyOnce(ctx context.Context, earlier *Plan, options ApplyOpti
 		return result, false
 	}
 	// What the phases have waited for does not count, or an add-on that needs new machines would keep them from coming.
-	if options.RollFor > 0 && options.rollUntil.IsZero() {
-		*options.rollUntil = e.options.Now().Add(options.RollFor)
+	if r.choices.RollFor > 0 && r.choices.rollUntil.IsZero() {
+		*r.choices.rollUntil = r.options.Now().Add(r.choices.RollFor)
 	}
 	// An add-on whose Jobs have just run is applied before any machine is replaced.
 	again = r.upgrade.migrated && ctx.Err() == nil || r.roll(ctx, result)
-	result.Rotation = plan.rotationResult()
+	result.Rotation = r.plan.rotationResult()
 	return result, again
 }
 

@@ -185,25 +185,29 @@ func (e *Engine) pauseOver(ctx context.Context, cluster string, options ApplyOpt
 
 // ifPaused gives the result of a plan that must not be executed now, or else nil.
 func (e *Engine) ifPaused(ctx context.Context, plan *Plan, options ApplyOptions) *Result {
-	pause, err := e.pauseOver(ctx, plan.Cluster, options)
+	return plan.heldBy(e.pauseOver(ctx, plan.Cluster, options))
+}
+
+// heldBy is ifPaused, given the answer of pauseOver.
+func (p *Plan) heldBy(pause *Pause, err error) *Result {
 	if err != nil {
-		return failure(plan, err)
+		return failure(p, err)
 	}
 	if pause == nil {
 		return nil
 	}
 	result := &Result{
-		Cluster: plan.Cluster, Outcomes: []Outcome{}, Paused: pause, Drifted: plan.Drifted,
-		Findings: plan.warnings(), Notes: slices.Clone(plan.Notes), Expiries: plan.Expiries, Backups: plan.Backups,
+		Cluster: p.Cluster, Outcomes: []Outcome{}, Paused: pause, Drifted: p.Drifted,
+		Findings: p.warnings(), Notes: slices.Clone(p.Notes), Expiries: p.Expiries, Backups: p.Backups,
 	}
-	if plan.Err != nil {
-		result.Notes = append(result.Notes, plan.Err.Error())
+	if p.Err != nil {
+		result.Notes = append(result.Notes, p.Err.Error())
 	}
-	for _, change := range plan.Changes {
+	for _, change := range p.Changes {
 		result.Outcomes = append(result.Outcomes, pause.hold(change))
 	}
-	result.Drift = !plan.tearsDown() && plan.isDrift(result.Outcomes) &&
-		!slices.ContainsFunc(plan.Changes, func(c Change) bool { return c.Kind == KindNodes })
+	result.Drift = !p.tearsDown() && p.isDrift(result.Outcomes) &&
+		!slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Kind == KindNodes })
 	return result
 }
 

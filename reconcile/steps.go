@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,9 +19,9 @@ func (r *run) call(key clouds.Key) clouds.Call {
 	return clouds.Call{ID: resolve(key), Token: r.journal.get(key).Token, Resolve: resolve}
 }
 
-func (r *run) create(ctx context.Context, action *action) error {
+func (r *run) create(ctx context.Context, action *action, seat *seat) error {
 	want := action.want
-	created, adopted, err := r.createOnce(ctx, action)
+	created, adopted, err := r.createOnce(ctx, action, seat)
 	if err != nil {
 		return err
 	}
@@ -44,11 +43,14 @@ func (r *run) create(ctx context.Context, action *action) error {
 
 // createOnce ends with at most one new resource, whatever the cloud answers. It
 // also returns the resource if that turned out to exist already.
-func (r *run) createOnce(ctx context.Context, action *action) (created clouds.Created, adopted *clouds.Resource, err error) {
+func (r *run) createOnce(ctx context.Context, action *action, seat *seat) (created clouds.Created, adopted *clouds.Resource, err error) {
 	want, before := action.want, r.journal.get(action.want.Key)
 	if err := r.recordIntent(ctx, want, before); err != nil {
 		r.journal.set(want.Key, before)
 		return created, nil, err
+	}
+	if created, ok := r.createTogether(ctx, seat); ok {
+		return created, nil, nil
 	}
 	attempt := func() (err error) {
 		created, err = want.Driver.Create(ctx, r.call(want.Key))
@@ -77,21 +79,6 @@ func (r *run) createOnce(ctx context.Context, action *action) (created clouds.Cr
 		return created, nil, fmt.Errorf("something without this cluster's tags is in the way; remove it, or put the tags back: %w", doubt.Err)
 	}
 	return created, nil, doubt.Err
-}
-
-// recordIntent lets an apply that follows a crash find, or safely repeat, a create.
-// For an unmarked resource it is also the only proof of who made it.
-func (r *run) recordIntent(ctx context.Context, want *clouds.Resource, before state.Resource) error {
-	if want.Repeat == clouds.RepeatRefused && !isUnmarked(want) {
-		return nil
-	}
-	intent := state.Resource{Outputs: before.Outputs, Token: before.Token, Started: r.options.Now().UTC()}
-	// A token that already made something would return that again, even once it is deleted.
-	if before.ID != "" || before.Token == "" {
-		intent.Token = rand.Text()
-	}
-	r.journal.set(want.Key, intent)
-	return r.journal.save(ctx)
 }
 
 func (r *run) update(ctx context.Context, action *action) error {

@@ -58,7 +58,11 @@ func listAgents(ctx context.Context, s *survey) (all []found[agent], err error) 
 }
 
 func uploadAgent(ctx context.Context, c call, want agent) (clouds.Created, error) {
-	if want.Path == "" {
+	var path string
+	if want.File != nil {
+		path = want.File()
+	}
+	if path == "" {
 		return clouds.Created{}, fmt.Errorf("the cluster is pinned to the agent %s, which this Keelson is not: "+
 			"apply with the build that it is, or raise spec.reconcile.release to move to this one", want.SHA256)
 	}
@@ -66,7 +70,7 @@ func uploadAgent(ctx context.Context, c call, want agent) (clouds.Created, error
 	if err != nil {
 		return clouds.Created{}, err
 	}
-	file, err := os.Open(want.Path)
+	file, err := os.Open(path)
 	if err != nil {
 		return clouds.Created{}, err
 	}

@@ -33,6 +33,8 @@ func changeEach(value reflect.Value, path string, visit func(path string)) {
 	case reflect.Map:
 		value.Set(reflect.MakeMap(value.Type()))
 		value.SetMapIndex(reflect.ValueOf("key"), reflect.Zero(value.Type().Elem()))
+	case reflect.Func:
+		value.Set(reflect.MakeFunc(value.Type(), nil))
 	case reflect.Pointer:
 		value.Set(reflect.New(value.Type().Elem()))
 	default:
@@ -73,7 +75,7 @@ func TestEveryFieldOfEveryKindShowsInTheDiff(t *testing.T) {
 	// These are what a kind carries along to make its calls.
 	notSettings := []string{
 		"LaunchTemplate.version", "AutoScalingGroup.unused", "RouteTableAssociation.handle", "SecurityGroupRule.peerAccount", "NATAddress.networkInterface",
-		"NodeFile.content", "NodeConfig.content", "Roster.content", "Bookmark.content", "DiscoveryDocument.content", "Agent.Agent.Path",
+		"NodeFile.content", "NodeConfig.content", "Roster.content", "Bookmark.content", "DiscoveryDocument.content", "Agent.Agent.File",
 	}
 	for _, k := range kinds() {
 		k.(interface{ checkKind(*testing.T, []string) }).checkKind(t, notSettings)

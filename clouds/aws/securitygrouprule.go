@@ -200,15 +200,28 @@ func (r securityGroupRule) permissions(c call) []types.IpPermission {
 	return []types.IpPermission{permission}
 }
 
-func authorizeRule(ctx context.Context, c call, want securityGroupRule) (_ clouds.Created, err error) {
-	group, permissions := c.id(want.group), want.permissions(c)
-	if want.egress {
-		_, err = c.ec2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: permissions})
-	} else {
-		_, err = c.ec2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: group, IpPermissions: permissions})
-	}
+func authorizeRule(ctx context.Context, c call, want securityGroupRule) (clouds.Created, error) {
+	created, err := want.createAll(ctx, c, []securityGroupRule{want})
 	// A new group comes with the rule that allows all egress.
-	return clouds.Created{ID: want.id(c)}, unless(taken, err)
+	return created[0], unless(taken, err)
+}
+
+func (r securityGroupRule) batch() string {
+	return fmt.Sprint(r.group.Name, "/", r.group.ID, "/", r.egress)
+}
+
+// createAll fails as a whole if the group has one of the rules already.
+func (r securityGroupRule) createAll(ctx context.Context, c call, all []securityGroupRule) (created []clouds.Created, err error) {
+	var permissions []types.IpPermission
+	for _, rule := range all {
+		created, permissions = append(created, clouds.Created{ID: rule.id(c)}), append(permissions, rule.permissions(c)...)
+	}
+	if r.egress {
+		_, err = c.ec2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: c.id(r.group), IpPermissions: permissions})
+	} else {
+		_, err = c.ec2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: c.id(r.group), IpPermissions: permissions})
+	}
+	return created, err
 }
 
 func revokeRule(ctx context.Context, c call, have securityGroupRule) error {

@@ -72,7 +72,7 @@ func agentsAreTrimmed(f *fleet) {
 	path := filepath.Join(f.TempDir(), "agent")
 	f.check(os.WriteFile(path, nil, 0o600))
 	upload := func() error {
-		_, err := uploadAgent(ctx, call{location: f.ours}, agent{existing(kindBucket, bucket), clouds.Agent{SHA256: fmt.Sprintf("%x", sha256.Sum256(nil)), Path: path}})
+		_, err := uploadAgent(ctx, call{location: f.ours}, agent{existing(kindBucket, bucket), clouds.Agent{SHA256: fmt.Sprintf("%x", sha256.Sum256(nil)), File: func() string { return path }}})
 		return err
 	}
 

@@ -7,11 +7,15 @@ import (
 	"debug/elf"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"keelson/clouds"
 )
@@ -69,9 +73,19 @@ func read(path, architecture string) (clouds.Agent, error) {
 	if program, err := elf.NewFile(file); err != nil || program.Machine != machine {
 		return clouds.Agent{}, fmt.Errorf("%s is not a Linux program for %s: build it with GOOS=linux GOARCH=%[2]s", path, architecture)
 	}
-	strong, weak := sha256.New(), md5.New()
-	if _, err := io.Copy(io.MultiWriter(strong, weak), file); err != nil {
+	// The file is large, and each digest takes a core.
+	var agent clouds.Agent
+	var group errgroup.Group
+	group.Go(func() (err error) { agent.SHA256, err = digest(sha256.New(), file); return err })
+	group.Go(func() (err error) { agent.MD5, err = digest(md5.New(), file); return err })
+	if err := group.Wait(); err != nil {
 		return clouds.Agent{}, fmt.Errorf("reading the agent: %w", err)
 	}
-	return clouds.Agent{SHA256: hex.EncodeToString(strong.Sum(nil)), MD5: hex.EncodeToString(weak.Sum(nil)), Path: path}, nil
+	agent.File = func() string { return path }
+	return agent, nil
+}
+
+func digest(sum hash.Hash, file io.ReaderAt) (string, error) {
+	_, err := io.CopyBuffer(sum, io.NewSectionReader(file, 0, math.MaxInt64), make([]byte, 256<<10))
+	return hex.EncodeToString(sum.Sum(nil)), err
 }

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -74,14 +75,21 @@ func (r Roots) renewed(subject Subject, generation int, now time.Time) (Roots, e
 		serial = strconv.Itoa(generation)
 	}
 	var errs [4]error
+	// An RSA key takes tens of milliseconds.
+	var group sync.WaitGroup
 	if subject.Covers(Authorities) {
-		r.Kubernetes, errs[0] = newAuthority(pkix.Name{CommonName: "kubernetes", SerialNumber: serial}, now)
-		r.Etcd, errs[1] = newAuthority(pkix.Name{CommonName: "etcd-ca", SerialNumber: serial}, now)
-		r.FrontProxy, errs[2] = newAuthority(pkix.Name{CommonName: "front-proxy-ca", SerialNumber: serial}, now)
+		group.Go(func() {
+			r.Kubernetes, errs[0] = newAuthority(pkix.Name{CommonName: "kubernetes", SerialNumber: serial}, now)
+		})
+		group.Go(func() { r.Etcd, errs[1] = newAuthority(pkix.Name{CommonName: "etcd-ca", SerialNumber: serial}, now) })
+		group.Go(func() {
+			r.FrontProxy, errs[2] = newAuthority(pkix.Name{CommonName: "front-proxy-ca", SerialNumber: serial}, now)
+		})
 	}
 	if subject.Covers(ServiceAccountKey) {
-		r.ServiceAccount, errs[3] = newSigningKey()
+		group.Go(func() { r.ServiceAccount, errs[3] = newSigningKey() })
 	}
+	group.Wait()
 	if subject.Covers(SecretsKey) {
 		r.Encryption = make([]byte, encryptionBytes)
 		_, _ = rand.Read(r.Encryption) // It never fails.
