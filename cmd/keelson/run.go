@@ -15,6 +15,7 @@ import (
 
 	"keelson/gitsrc"
 	"keelson/internal/daemon"
+	"keelson/internal/logs"
 )
 
 // runFlags are the daemon's settings.
@@ -30,6 +31,7 @@ type runFlags struct {
 	interval       time.Duration
 	driftSchedule  string
 	driftZone      string
+	fullCheckEvery int
 	digestSchedule string
 	digestZone     string
 	concurrency    int
@@ -70,6 +72,7 @@ func newRunCommand() *cobra.Command {
 	flags.DurationVar(&f.interval, "interval", 30*time.Second, "time between polls of git, pull requests, approvals and pauses")
 	flags.StringVar(&f.driftSchedule, "drift-schedule", "*/10 * * * *", "when to check for drift: five cron fields, or \"@every 10m\"")
 	flags.StringVar(&f.driftZone, "drift-time-zone", "UTC", "time zone of the drift schedule")
+	flags.IntVar(&f.fullCheckEvery, "full-check-every", 6, "make every `N`th drift check, and one each hour, also read what AWS only offers one by one")
 	flags.StringVar(&f.digestSchedule, "digest-schedule", "0 9 * * *", "when to post the digest, if it lists anything: five cron fields, or \"off\"")
 	flags.StringVar(&f.digestZone, "digest-time-zone", "UTC", "time zone of the digest's schedule")
 	flags.IntVar(&f.concurrency, "concurrency", 8, "clusters to apply at once; an apply stops counting after a minute")
@@ -105,8 +108,8 @@ func (f *runFlags) daemonOptions(stderr io.Writer) (options daemon.Options, err 
 		return options, errors.New("no repository: pass --repo URL, or set KEELSON_REPO")
 	case f.interval <= 0 || f.git.Timeout <= 0:
 		return options, errors.New("--interval and --git-timeout must be above zero")
-	case f.concurrency <= 0 || f.gitMaxMiB == 0:
-		return options, errors.New("--concurrency and --git-max-size must be above zero")
+	case f.concurrency <= 0 || f.gitMaxMiB == 0 || f.fullCheckEvery <= 0:
+		return options, errors.New("--concurrency, --git-max-size and --full-check-every must be above zero")
 	case !daemonName.MatchString(f.name):
 		return options, fmt.Errorf("--name %q is not a name: use up to 40 lower-case letters, digits and inner dashes", f.name)
 	case f.forge.kind != "" && f.git.Tag != "":
@@ -114,7 +117,7 @@ func (f *runFlags) daemonOptions(stderr io.Writer) (options daemon.Options, err 
 	}
 	f.git.MaxSize = int64(f.gitMaxMiB) << 20
 	options = daemon.Options{
-		Name: f.name, Interval: f.interval, Concurrency: f.concurrency,
+		Name: f.name, Interval: f.interval, Concurrency: f.concurrency, FullCheckEvery: f.fullCheckEvery,
 		Clusters: f.engine.clusters, State: f.engine.state, Folder: f.git.Path,
 	}
 	if options.Log, err = newLogger(stderr, f.logLevel, f.logFormat); err != nil {
@@ -146,5 +149,10 @@ func newLogger(stderr io.Writer, levelName, format string) (zerolog.Logger, erro
 	case format != formatJSON && format != "auto":
 		return zerolog.Nop(), fmt.Errorf("--log-format %q is not a format: use json, text or auto", format)
 	}
-	return zerolog.New(out).Level(level).With().Timestamp().Logger(), nil
+	if level > zerolog.DebugLevel {
+		out = logs.Counting(out)
+	}
+	log := zerolog.New(out).Level(level).With().Timestamp().Logger()
+	logs.AdoptKubernetes(log)
+	return log, nil
 }

@@ -36,6 +36,9 @@ const (
 	byRoutine trigger = "routine"
 )
 
+// isBackground is true of work that nobody has just asked for.
+func (t trigger) isBackground() bool { return t == byRetry || t == byProgress || t == byRoutine }
+
 // cluster is what the daemon remembers of one cluster.
 type cluster struct {
 	name string
@@ -65,6 +68,8 @@ type cluster struct {
 	ended bool
 	// synced is true if the last run left nothing to do.
 	synced bool
+	// equal is true if, besides, no change is only observed.
+	equal bool
 	// refused is true if the policy stopped the last run.
 	refused bool
 
@@ -85,7 +90,12 @@ type cluster struct {
 
 // lasting is what a new definition leaves as it is.
 type lasting struct {
-	pause *reconcile.Pause
+	share string
+	// policy is the newest commit's digest of it for this cluster.
+	policy string
+	// owedFullCheck is true from a full check's time until the cluster's next run.
+	owedFullCheck bool
+	pause         *reconcile.Pause
 	// retried is when the last retry that has been heeded was ordered.
 	retried time.Time
 	upkeep  upkeep
@@ -96,9 +106,13 @@ type lasting struct {
 
 // define takes the cluster's definition in a new commit. A different one
 // overtakes the run under way and starts afresh, unless it only comes back after an error.
-func (c *cluster) define(definition string, commit history.Commit) {
+func (c *cluster) define(defined definition, commit history.Commit) {
+	definition, judgedAlike := defined.fingerprint, defined.policy == c.policy
+	c.policy = defined.policy
 	if definition == c.definition {
-		c.checkRoutinely()
+		if !c.synced || !judgedAlike {
+			c.checkRoutinely()
+		}
 		return
 	}
 	if c.run != nil {

@@ -1,10 +1,8 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,47 +15,40 @@ import (
 )
 
 // adopt makes an evaluated commit the one that clusters are held to.
-func (d *Daemon) adopt(ctx context.Context, commit history.Commit, repository *schema.Repository, evaluation Evaluation) {
+func (d *Daemon) adopt(ctx context.Context, commit history.Commit, repository *schema.Repository, evaluation Evaluation, definitions map[string]definition) {
 	d.commit, d.repository, d.evaluation = commit, repository, evaluation
 	d.ready.Store(true)
-
-	definitions := map[string]string{}
-	for _, defined := range repository.Clusters {
-		definitions[defined.Name] = fingerprint(repository.Settings, defined, commit.Hash)
-	}
-	for _, name := range repository.Invalid {
-		definitions[name] = ""
-	}
-	d.redefine(definitions)
-	// Commands that see no definition go by this, so it must not wait for a run.
-	for _, defined := range repository.Clusters {
-		if c := d.clusters[defined.Name]; c != nil {
-			c.standing.ObserveOnly = defined.Spec.Reconcile.ObserveOnly
+	for name, defined := range definitions {
+		// One that is invalid stays with whoever has it.
+		if defined.share == "" {
+			definitions[name] = definition{share: d.shareOf(name)}
 		}
 	}
+	d.definitions = definitions
+	d.gather()
+	for _, c := range d.clusters {
+		d.redefine(c)
+	}
 	d.warnOfMissing(definitions)
-	d.reportFindings()
+	d.reportFindings(slices.Collect(maps.Keys(d.clusters)))
+	d.judgeRepository()
+	d.offer()
 	d.seekOrphans(ctx)
 }
 
-// redefine takes each named cluster's fingerprint, which is empty for an invalid one.
-func (d *Daemon) redefine(definitions map[string]string) {
-	// One that has gone since the last process may have messages to end.
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(definitions)), maps.Keys(d.dormant)) {
-		if d.clusters[name] == nil && d.manages(name) {
-			d.clusters[name] = d.recall(name)
-		}
+// redefine gives a cluster its definition in the newest commit.
+func (d *Daemon) redefine(c *cluster) {
+	defined, named := d.definitions[c.name]
+	// Commands that see no definition go by this, so it must not wait for a run.
+	if defined.fingerprint != "" {
+		c.standing.ObserveOnly = defined.observeOnly
 	}
-	d.dormant = nil
-	for name, c := range d.clusters {
-		definition, named := definitions[name]
-		c.define(definition, d.commit)
-		c.removed = !named && d.repository.Complete
-		d.forgetIfRemoved(c)
-	}
+	c.define(defined, d.commit)
+	c.share, c.removed = cmp.Or(defined.share, c.share), !named && d.repository.Complete
+	d.tidy(c)
 }
 
-func (d *Daemon) warnOfMissing(definitions map[string]string) {
+func (d *Daemon) warnOfMissing(definitions map[string]definition) {
 	if len(definitions) == 0 {
 		d.log.Warn().Str("commit", d.commit.Hash).Msg("the commit defines no cluster; is --path right?")
 	}
@@ -72,7 +63,7 @@ func (d *Daemon) warnOfMissing(definitions map[string]string) {
 // an older commit could undo what its authors now want. Runs under way finish.
 func (d *Daemon) reject(commit history.Commit, err error) {
 	d.commit, d.repository = commit, nil
-	d.reportRepositoryProblem(commit, signature(err.Error()), d.suggestValidate(slack.Report{
+	d.noteProblem(commit, signature(err.Error()), d.suggestValidate(slack.Report{
 		Verdict: slack.Unevaluated,
 		Summary: "No cluster is changed or checked for drift until a commit can be evaluated.",
 		Cause:   err.Error(),
@@ -88,69 +79,55 @@ func (d *Daemon) distrust(commit history.Commit, err error) {
 	if d.repository != nil {
 		summary = fmt.Sprintf("Clusters are still held to commit %.12s, the last that was signed.", d.commit.Hash)
 	}
-	d.reportRepositoryProblem(commit, commit.Hash, slack.Report{
+	d.noteProblem(commit, commit.Hash, slack.Report{
 		Verdict: slack.Unsigned, Summary: summary, Cause: err.Error(),
 		Next: "Find out who pushed it. A signed commit on top of it applies its changes too, so revert it first if they are not wanted.",
 	})
 }
 
-// fingerprint changes when what is wanted of a cluster does, and not when its
-// text merely moves.
-func fingerprint(settings schema.Settings, defined *schema.Cluster, commit string) string {
-	bare := *defined
-	bare.Source = nil
-	bare.InstanceGroups = slices.Clone(bare.InstanceGroups)
-	for i := range bare.InstanceGroups {
-		bare.InstanceGroups[i].Source = nil
-	}
-	bare.Addons = slices.Clone(bare.Addons)
-	for i := range bare.Addons {
-		bare.Addons[i] = bare.Addons[i].Unplaced()
-	}
-	hash := sha256.New()
-	if err := json.NewEncoder(hash).Encode([]any{settings, bare}); err != nil {
-		return commit // What can't be compared counts as changed.
-	}
-	return hex.EncodeToString(hash.Sum(nil))
-}
-
-// reportFindings gives each invalid cluster a report of its own errors. Errors
-// that name no cluster share one report, however many clusters they stop.
-func (d *Daemon) reportFindings() {
-	var all []schema.Finding
-	byCluster := map[string][]schema.Finding{}
-	for _, finding := range d.repository.Findings {
+// errorsByCluster has those that name no cluster under the empty name.
+func errorsByCluster(repository *schema.Repository) (all []schema.Finding, byCluster map[string][]schema.Finding) {
+	byCluster = map[string][]schema.Finding{}
+	for _, finding := range repository.Findings {
 		if finding.Severity == schema.SeverityError {
 			all = append(all, finding)
 			byCluster[finding.Cluster] = append(byCluster[finding.Cluster], finding)
 		}
 	}
-	shared := byCluster[""]
-	var stopped []string
+	return all, byCluster
+}
+
+// reportFindings gives each invalid one of the named clusters a report of its own errors.
+func (d *Daemon) reportFindings(names []string) {
+	all, byCluster := errorsByCluster(d.repository)
 	for _, name := range d.repository.Invalid {
-		switch c, own := d.clusters[name], byCluster[name]; {
-		case c == nil:
+		switch c, own, shared := d.clusters[name], byCluster[name], byCluster[""]; {
+		case c == nil || !slices.Contains(names, name):
 		case len(own) > 0:
 			d.reportInvalid(c, own)
 		case len(shared) > 0:
-			stopped, c.standing.Findings = append(stopped, name), nil
+			c.standing.Findings = nil
 			d.tellPulls(d.invalidRun(c, shared))
 		default:
 			d.reportInvalid(c, all)
 		}
 	}
+}
+
+// judgeRepository has the errors that name no cluster share one report, however many clusters they stop.
+func (d *Daemon) judgeRepository() {
+	_, byCluster := errorsByCluster(d.repository)
+	shared := byCluster[""]
 	if len(shared) == 0 {
-		if d.repositoryProblem != "" {
-			d.post(d.commit, slack.Report{Verdict: slack.Recovered, Well: true, Summary: "The repository's own errors are gone."})
-		}
-		d.repositoryProblem, d.problem = "", slack.Report{}
+		d.noteProblem(d.commit, "", slack.Report{})
 		return
 	}
+	stopped := slices.DeleteFunc(slices.Clone(d.repository.Invalid), func(name string) bool { return !d.manages(name) || len(byCluster[name]) > 0 })
 	summary := "These errors belong to no one cluster. Any cluster that they may concern is left untouched."
 	if len(stopped) > 0 {
 		summary += fmt.Sprintf(" Stopped (%d): %s.", len(stopped), strings.Join(stopped, ", "))
 	}
-	d.reportRepositoryProblem(d.commit, findingsKey(shared), d.suggestValidate(slack.Report{Verdict: slack.Invalid, Summary: summary, Findings: shared}))
+	d.noteProblem(d.commit, findingsKey(shared), d.suggestValidate(slack.Report{Verdict: slack.Invalid, Summary: summary, Findings: shared}))
 }
 
 func (d *Daemon) reportInvalid(c *cluster, findings []schema.Finding) {
@@ -184,14 +161,6 @@ func (d *Daemon) nonRun(cluster string, state history.State, verdict slack.Verdi
 	run := history.Begin(cluster, string(byCommit), d.commit, time.Now).Run()
 	run.Ended, run.State, run.Verdict, run.Spans = run.Started, state, string(verdict), []history.Span{}
 	return run
-}
-
-func (d *Daemon) reportRepositoryProblem(commit history.Commit, key string, report slack.Report) {
-	d.problem = report
-	if report.Key = string(report.Verdict) + key; d.repositoryProblem != report.Key {
-		d.repositoryProblem = report.Key
-		d.post(commit, report)
-	}
 }
 
 // findingsKey leaves out the lines, which move with unrelated edits.

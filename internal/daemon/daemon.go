@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"keelson/clouds"
@@ -29,8 +31,11 @@ import (
 	"keelson/schema"
 )
 
-// shutdownGrace leaves time for the history and Slack within Kubernetes' default of 30 seconds.
-const shutdownGrace = 20 * time.Second
+const (
+	// shutdownGrace leaves time for the history and Slack within Kubernetes' default of 30 seconds.
+	shutdownGrace = 20 * time.Second
+	eventsPerTurn = 64
+)
 
 // Source is the config repository.
 type Source interface {
@@ -41,7 +46,7 @@ type Source interface {
 
 // Engine plans and applies clusters. [reconcile.Engine] describes the methods.
 type Engine interface {
-	Plan(ctx context.Context, request reconcile.Request) []*reconcile.Plan
+	PlanEach(ctx context.Context, request reconcile.Request, deliver func(*reconcile.Plan))
 	Apply(ctx context.Context, plan *reconcile.Plan, options reconcile.ApplyOptions) *reconcile.Result
 	Approver(ctx context.Context, cluster string) (string, error)
 	Orders(ctx context.Context) (reconcile.Orders, error)
@@ -67,6 +72,8 @@ type Reporter interface {
 type Evaluation interface {
 	reconcile.Judge
 	reconcile.Supplier
+	// PolicyDigest changes whenever the policy may judge an unchanged cluster otherwise.
+	PolicyDigest(cluster string) string
 }
 
 // Options is what a daemon works with.
@@ -78,6 +85,12 @@ type Options struct {
 	// Store keeps the history, and what must outlive a restart. Name tells this daemon from others that share it.
 	Store *state.Store
 	Name  string
+	// Replicated has the daemon do nothing but follow git, except during [Daemon.Hold] and [Daemon.Lead].
+	Replicated bool
+	// Offer, if set, is given the shares that need a holder, sorted, whenever they change. It must not block.
+	Offer func(shares []string)
+	// Collectors are served beside its own metrics, with the same prefix.
+	Collectors []prometheus.Collector
 	// Reporter and Pulls may be nil.
 	Reporter Reporter
 	Pulls    Pulls
@@ -87,6 +100,8 @@ type Options struct {
 	// Interval is the time between polls of git and of what people order. It must be positive.
 	Interval time.Duration
 	Drift    Schedule
+	// FullCheckEvery says which checks for drift also read what the cloud only offers one by one. Up to 1, all do.
+	FullCheckEvery int
 	// Digest may be the zero value, for none.
 	Digest Schedule
 	// Concurrency bounds the applies that are younger than a minute. It must be positive.
@@ -104,32 +119,46 @@ type Daemon struct {
 	options Options
 	log     zerolog.Logger
 	metrics *metrics
-	slots   chan struct{}
+	slots   *slots
 	// events change the loop's state, and questions only read it.
 	events, questions chan func()
 	workers           sync.WaitGroup
-	stopped           chan struct{}
+	// stopped is closed when the loop has ended, and finished when its last state is stored.
+	stopped, finished chan struct{}
 	ready             atomic.Bool
 	scribe            *scribe
 	// pushed and ordered cut the wait for the next poll short.
 	pushed, ordered chan struct{}
 
 	// Only the loop touches the rest.
+	running    context.Context
 	commit     history.Commit
 	evaluation Evaluation
 	// repository is nil until a commit is evaluated, and while the newest can't be.
 	repository *schema.Repository
-	clusters   map[string]*cluster
-	// dormant is what an earlier process knew of each cluster, until a commit is evaluated.
-	dormant map[string]clusterMemory
-	// repositoryProblem identifies the reported problem that belongs to no one cluster.
-	repositoryProblem string
-	problem           slack.Report
-	// gitOutage is the error of one that has been reported.
+	// definitions are those of the last commit that was evaluated.
+	definitions map[string]definition
+	// clusters are those of the shares that it holds.
+	clusters map[string]*cluster
+	// stored is what the state store has of other replicas' shares, and of its own until a commit is evaluated.
+	stored  map[string]shareMemory
+	tenures map[string]*tenure
+	offered []string
+	// lead is nil while another replica has it.
+	lead *tenure
+	// announced is what the leader has told of the whole fleet.
+	announced fleetMemory
+	// problem is what is wrong with the commit judged, and belongs to no one cluster.
+	problem slack.Report
+	judged  history.Commit
+	// polled is what git last answered, and gitOutage its error once it has failed for long enough.
+	polled         history.Commit
 	gitOutage      string
-	orphans        []string
 	seekingOrphans bool
 	orders         reconcile.Orders
+	ordersRead     bool
+	quickChecks    int
+	lastFullCheck  time.Time
 }
 
 // New returns a daemon that has not started.
@@ -138,26 +167,48 @@ func New(options Options) *Daemon {
 		options:   options,
 		log:       options.Log,
 		metrics:   newMetrics(options),
-		slots:     make(chan struct{}, options.Concurrency),
+		slots:     &slots{size: options.Concurrency},
 		events:    make(chan func()),
 		questions: make(chan func()),
 		stopped:   make(chan struct{}),
+		finished:  make(chan struct{}),
 		scribe:    newScribe(options),
 		pushed:    make(chan struct{}, 1),
 		ordered:   make(chan struct{}, 1),
 		clusters:  map[string]*cluster{},
+		tenures:   map[string]*tenure{},
 	}
 }
 
 // Run reconciles until ctx ends, then waits for the cancelled applies to
 // release their locks. It fails only if some don't.
 func (d *Daemon) Run(ctx context.Context) error {
-	defer close(d.stopped)
-	d.remember(ctx)
-	defer d.scribe.finish(ctx, d.snapshot)
+	defer close(d.finished)
+	d.begin(ctx)
+	d.loop(ctx)
+	err := d.stop()
+	close(d.stopped)
+	d.scribe.flush(ctx, lastWriteTime, func() (snapshot, bool) { return d.snapshot(), true })
+	return err
+}
+
+func (d *Daemon) begin(ctx context.Context) {
+	d.running, d.lastFullCheck = ctx, time.Now()
+	reader := d.newShareReader()
+	d.warnOfAmnesia(ctx, d.ask(ctx, reader.refresh))
+	d.stored = maps.Clone(reader.shares)
+	if d.options.Replicated {
+		d.workers.Go(func() { d.followNeighbours(ctx, reader) })
+	} else {
+		d.scribe.written.shares = reader.shares
+		d.takeLead(&tenure{ctx: ctx}, d.readFleetMemory(ctx))
+	}
 	d.workers.Go(func() { d.followGit(ctx) })
 	d.workers.Go(func() { d.followOrders(ctx) })
-	d.workers.Go(func() { d.scribe.run(ctx, func() (snapshot, bool) { return query(d, d.snapshot) }) })
+	d.workers.Go(func() { d.scribe.run(ctx, d.look) })
+}
+
+func (d *Daemon) loop(ctx context.Context) {
 	heartbeat := time.NewTicker(d.options.Interval)
 	defer heartbeat.Stop()
 
@@ -165,10 +216,10 @@ func (d *Daemon) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		d.startDue(ctx)
 		d.noteStates()
-		d.metrics.observe(d.clusters, len(d.orphans), d.options.rolls())
+		d.metrics.observe(d.clusters, len(d.announced.Orphans), d.options.rolls())
 		select {
 		case event := <-d.events:
-			event()
+			d.drain(event)
 			nudge(d.scribe.stale)
 		case question := <-d.questions:
 			question()
@@ -177,14 +228,26 @@ func (d *Daemon) Run(ctx context.Context) error {
 			nextDigest = d.options.Digest.Next(later(nextDigest, time.Now()))
 			d.postDigest()
 		case <-at(nextDrift):
+			d.checkDrift(ctx, nextDrift)
 			// A clock set back must not bring the same check round again.
 			nextDrift = d.options.Drift.Next(later(nextDrift, time.Now()))
-			d.checkDrift(ctx)
 		case <-at(d.nextWake()):
 		case <-ctx.Done():
 		}
 	}
-	return d.stop()
+}
+
+// drain runs an event and those behind it, since each turn of the loop walks the whole fleet.
+func (d *Daemon) drain(event func()) {
+	event()
+	for range eventsPerTurn - 1 {
+		select {
+		case event = <-d.events:
+			event()
+		default:
+			return
+		}
+	}
 }
 
 func (d *Daemon) stop() error {

@@ -15,26 +15,43 @@ import (
 
 // postDigest lists what still wants a person. If nothing does, it posts nothing.
 func (d *Daemon) postDigest() {
-	var entries []slack.Entry
-	if problem := cmp.Or(d.gitOutage, string(d.problem.Verdict)); problem != "" {
+	if entries := d.digestEntries(); d.leads() && len(entries) > 0 {
+		d.post(d.commit, slack.Report{Verdict: slack.Digest, Entries: entries})
+	}
+	for _, c := range d.clusters {
+		c.upkeep.repairs = 0
+	}
+	nudge(d.scribe.stale)
+}
+
+func (d *Daemon) digestEntries() (entries []slack.Entry) {
+	if problem := cmp.Or(d.announced.GitOutage, string(d.problem.Verdict)); problem != "" {
 		entries = append(entries, slack.Entry{Topic: "Failing", Text: problem})
 	}
 	for _, pause := range d.orders.Pauses {
 		entries = append(entries, slack.Entry{Topic: "Pauses", Cluster: pause.Cluster, Text: pause.String()})
 	}
-	for _, name := range slices.Sorted(maps.Keys(d.clusters)) {
-		entries = append(entries, d.clusters[name].takeEntries()...)
+	byCluster := map[string][]slack.Entry{}
+	for share, known := range d.stored {
+		for name, c := range known.Clusters {
+			if !d.holds(share) {
+				byCluster[name] = c.Digest
+			}
+		}
 	}
-	for _, name := range d.orphans {
+	for name, c := range d.clusters {
+		byCluster[name] = c.digestEntries()
+	}
+	for _, name := range slices.Sorted(maps.Keys(byCluster)) {
+		entries = append(entries, byCluster[name]...)
+	}
+	for _, name := range d.announced.Orphans {
 		entries = append(entries, slack.Entry{Topic: "Orphans", Cluster: name, Text: "no longer defined, and left running"})
 	}
-	if len(entries) > 0 {
-		d.post(d.commit, slack.Report{Verdict: slack.Digest, Entries: entries})
-	}
+	return entries
 }
 
-// takeEntries gives a cluster's lines of the digest, and starts the count of its repairs anew.
-func (c *cluster) takeEntries() (entries []slack.Entry) {
+func (c *cluster) digestEntries() (entries []slack.Entry) {
 	if c.ended {
 		return nil
 	}
@@ -57,7 +74,6 @@ func (c *cluster) takeEntries() (entries []slack.Entry) {
 	}
 	if c.upkeep.repairs > 0 {
 		add("Drift", "repairs since the last digest: %d", c.upkeep.repairs)
-		c.upkeep.repairs = 0
 	}
 	for _, expiry := range c.upkeep.expiries {
 		if expiry.Warning != "" {

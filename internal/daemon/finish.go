@@ -20,7 +20,11 @@ func (d *Daemon) finish(ctx context.Context, c *cluster, plan *reconcile.Plan, r
 	if finished.batch.runs--; finished.batch.runs == 0 {
 		finished.batch.cancel()
 	}
-	finished.interrupted = finished.overtaken || (ctx.Err() != nil || finished.pausedBy != nil) && result.Err != nil
+	defer d.tidy(c)
+	if finished.displaced {
+		return
+	}
+	finished.interrupted = finished.overtaken || (ctx.Err() != nil || finished.pausedBy != nil || !d.mayRun(c)) && result.Err != nil
 	if !finished.interrupted {
 		c.haltIfIdle(result, lastStep)
 	}
@@ -33,13 +37,12 @@ func (d *Daemon) finish(ctx context.Context, c *cluster, plan *reconcile.Plan, r
 			c.want(byOrder)
 			c.noteStop()
 		}
-		d.forgetIfRemoved(c)
 		return
 	}
 	c.settle(result, time.Now())
 	c.stand(finished, result)
-	if c.refused && finished.commit.Hash != d.commit.Hash {
-		c.checkRoutinely() // The newer commit may hold the waiver.
+	if finished.policy != c.policy {
+		c.checkRoutinely() // A newer commit may hold a waiver, or a new rule.
 	}
 
 	event := d.log.Debug()
@@ -120,13 +123,16 @@ func (d *Daemon) warnings(cluster string) (warnings []schema.Finding) {
 	return warnings
 }
 
-// forgetIfRemoved keeps a cluster while it runs, in case a commit brings it back meanwhile.
-func (d *Daemon) forgetIfRemoved(c *cluster) {
-	if !c.removed || c.run != nil {
+// tidy forgets a cluster that is removed, or has moved to another replica's share.
+// It keeps one while it runs, in case a commit brings it back meanwhile.
+func (d *Daemon) tidy(c *cluster) {
+	if c.run != nil {
 		return
 	}
-	delete(d.clusters, c.name)
-	if c.told.Trouble || c.asides.Unfinished || len(c.asides.Drift)+len(c.asides.Backups) > 0 {
+	if c.removed || !d.holds(c.share) {
+		delete(d.clusters, c.name)
+	}
+	if c.removed && (c.told.Trouble || c.asides.Unfinished || len(c.asides.Drift)+len(c.asides.Backups) > 0) {
 		d.post(d.commit, slack.Report{Verdict: slack.Removed, Cluster: c.name, Summary: "Keelson no longer tries to apply this cluster."})
 	}
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -43,17 +44,19 @@ type world struct {
 	head         string
 	repositories map[string]*schema.Repository
 	evaluateErr  error
-	poll         func(context.Context) error
-	polls        int
-	plan         func(context.Context, reconcile.Request)
-	requests     []reconcile.Request
-	behaviours   map[string]applyFunc
-	attempts     map[string][]time.Time
-	running      map[string]bool
-	approved     map[string]bool
-	orders       reconcile.Orders
-	unsigned     bool
-	stored       []string
+	// policy is each commit's digest of it. While it is empty, every commit changes the policy.
+	policy     string
+	poll       func(context.Context) error
+	polls      int
+	plan       func(context.Context, reconcile.Request)
+	requests   []reconcile.Request
+	behaviours map[string]applyFunc
+	attempts   map[string][]time.Time
+	running    map[string]bool
+	approved   map[string]bool
+	orders     reconcile.Orders
+	unsigned   bool
+	stored     []string
 	// progress has the reports that only edit a message, and reports the others.
 	progress, reports []slack.Report
 }
@@ -249,19 +252,32 @@ func (w *world) evaluate(_ context.Context, files fs.FS) (*schema.Repository, Ev
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.repositories[string(hash)], nil, w.evaluateErr
+	return w.repositories[string(hash)], evaluation{policy: cmp.Or(w.policy, string(hash))}, w.evaluateErr
 }
 
-func (w *world) Plan(ctx context.Context, request reconcile.Request) (plans []*reconcile.Plan) {
+// evaluation is never asked to judge or supply, since the engine is the world too.
+type evaluation struct {
+	Evaluation
+	policy string
+}
+
+func (e evaluation) PolicyDigest(string) string { return e.policy }
+
+func (w *world) PlanEach(ctx context.Context, request reconcile.Request, deliver func(*reconcile.Plan)) {
 	var plan func(context.Context, reconcile.Request)
 	w.locked(func() { plan, w.requests = w.plan, append(w.requests, request) })
 	if plan != nil {
 		plan(ctx, request)
 	}
 	for _, name := range request.Clusters {
-		plans = append(plans, &reconcile.Plan{Cluster: name})
+		made := &reconcile.Plan{Cluster: name}
+		w.locked(func() {
+			if w.behaviours[name] != nil {
+				made.Changes = []reconcile.Change{{}}
+			}
+		})
+		deliver(made)
 	}
-	return plans
 }
 
 func (w *world) Apply(ctx context.Context, plan *reconcile.Plan, options reconcile.ApplyOptions) *reconcile.Result {

@@ -2,8 +2,8 @@ package daemon
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"keelson/internal/history"
@@ -33,29 +33,62 @@ func (d *Daemon) Running(name string) (history.Run, bool) {
 func (d *Daemon) fleet() history.Fleet {
 	fleet := history.Fleet{
 		Daemon: d.options.Name, Repository: d.options.Source.String(), Phases: d.options.Phases, Commit: d.commit,
-		Problem: d.gitOutage, Findings: d.problem.Findings, Pause: d.orders.PauseOf(""), Clusters: []history.Standing{},
+		Problem: cmp.Or(d.gitOutage, d.announced.GitOutage), Findings: d.problem.Findings, Pause: d.orders.PauseOf(""), Clusters: []history.Standing{},
 	}
 	if fleet.Problem == "" && d.problem.Cause != "" {
 		fleet.Problem = string(d.problem.Verdict) + ": " + d.problem.Cause
 	}
-	for name, c := range d.clusters {
-		standing := c.standing
-		standing.Cluster, standing.Wanted, standing.Pause = name, d.commit, c.pause
-		if c.run != nil && c.run.working {
-			standing.Stage = c.run.recorder.Run().Stage()
+	standings := d.standings()
+	for _, name := range slices.Sorted(maps.Keys(standings)) {
+		standing := standings[name]
+		if standing.Cluster = name; standing.State != history.Orphaned {
+			standing.Wanted = d.commit
 		}
 		fleet.Clusters = append(fleet.Clusters, standing)
 	}
-	for name, known := range d.dormant {
-		fleet.Clusters = append(fleet.Clusters, history.Standing{Cluster: name, State: history.Pending, Wanted: d.commit, Applied: known.Applied, ObserveOnly: known.ObserveOnly})
+	return fleet
+}
+
+// standings takes each cluster's from whoever knows best: this daemon, its holder, or the commit alone.
+func (d *Daemon) standings() map[string]history.Standing {
+	standings := map[string]history.Standing{}
+	for _, name := range d.announced.Orphans {
+		standings[name] = history.Standing{State: history.Orphaned}
 	}
-	for _, name := range d.orphans {
-		if _, dormant := d.dormant[name]; d.clusters[name] == nil && !dormant {
-			fleet.Clusters = append(fleet.Clusters, history.Standing{Cluster: name, State: history.Orphaned})
+	for name, defined := range d.definitions {
+		if d.manages(name) {
+			standings[name] = history.Standing{State: history.Pending, ObserveOnly: defined.observeOnly}
 		}
 	}
-	slices.SortFunc(fleet.Clusters, func(a, b history.Standing) int { return strings.Compare(a.Cluster, b.Cluster) })
-	return fleet
+	// A cluster that equals its definition equals every commit that has left that alone.
+	current := func(name, fingerprint string, equal bool, standing history.Standing) history.Standing {
+		if equal && d.repository != nil && d.definitions[name].fingerprint == fingerprint {
+			standing.Applied = d.commit
+		}
+		return standing
+	}
+	for share, memory := range d.stored {
+		for name, known := range memory.Clusters {
+			if d.holds(share) {
+				standings[name] = history.Standing{State: history.Pending, Applied: known.Standing.Applied, ObserveOnly: known.Standing.ObserveOnly}
+			} else {
+				standings[name] = current(name, known.Definition, known.Equal, known.Standing)
+			}
+		}
+	}
+	for name, c := range d.clusters {
+		standings[name] = current(name, c.definition, c.equal, c.standingNow())
+	}
+	return standings
+}
+
+func (c *cluster) standingNow() history.Standing {
+	standing := c.standing
+	standing.Pause = c.pause
+	if c.run != nil && c.run.working {
+		standing.Stage = c.run.recorder.Run().Stage()
+	}
+	return standing
 }
 
 // noteStates dates each change of state. A state that a restart finds unchanged keeps its date.
@@ -84,7 +117,7 @@ func (c *cluster) stand(finished *run, result *reconcile.Result) {
 			return c.heldPlan == "" || o.Status != reconcile.Held || !o.NeedsApproval()
 		}))
 	}
-	if c.synced && (!result.ObserveOnly || len(result.Drifted) == 0) {
+	if c.equal = c.synced && (!result.ObserveOnly || len(result.Drifted) == 0); c.equal {
 		s.Applied = finished.commit
 	}
 	// What ends a refusal is a later commit, with a waiver or a changed rule.

@@ -8,7 +8,6 @@ import (
 
 	"keelson/gitsrc"
 	"keelson/internal/history"
-	"keelson/internal/slack"
 	"keelson/schema"
 )
 
@@ -22,6 +21,7 @@ const (
 // follower is the goroutine that polls git and evaluates new commits.
 type follower struct {
 	*Daemon
+	definer  definer
 	failures int
 	// seen is the newest commit. If its evaluation failed, attempts counts the
 	// failures and retryAt is the time of the next.
@@ -61,7 +61,7 @@ func (f *follower) poll(ctx context.Context) time.Duration {
 	f.metrics.gitPolls.WithLabelValues("ok").Inc()
 	f.metrics.gitSuccess.SetToCurrentTime()
 	f.failures = 0
-	f.tell(func() { f.reportGitRecovery(summarize(commit)) })
+	f.tell(func() { f.noteGit(summarize(commit), "") })
 
 	if unsigned {
 		f.seen = "" // A key that is listed later lets the same commit in.
@@ -83,7 +83,7 @@ func (f *follower) pollFailed(err error) time.Duration {
 	pause := backOff(f.options.Interval, max(f.options.Interval, longestGitPause), f.failures)
 	f.log.Warn().Err(err).Stringer("retry_in", pause.Round(time.Second)).Msg("polling git failed")
 	if f.failures == gitAlertAfter {
-		f.tell(func() { f.reportGitOutage(err) })
+		f.tell(func() { f.noteGit(history.Commit{}, err.Error()) })
 	}
 	return pause
 }
@@ -99,8 +99,11 @@ func (f *follower) evaluate(ctx context.Context, commit gitsrc.Commit) {
 	}
 	var repository *schema.Repository
 	var evaluation Evaluation
+	var definitions map[string]definition
 	err := f.guard(func() (err error) {
-		repository, evaluation, err = f.options.Evaluate(ctx, commit.Files)
+		if repository, evaluation, err = f.options.Evaluate(ctx, commit.Files); err == nil {
+			definitions = f.definer.define(commit.Hash, repository, evaluation)
+		}
 		return err
 	})
 	origin.Wait()
@@ -114,7 +117,7 @@ func (f *follower) evaluate(ctx context.Context, commit gitsrc.Commit) {
 		f.tell(func() { f.reject(summary, err) })
 	default:
 		f.attempts = 0
-		f.tell(func() { f.adopt(ctx, summary, repository, evaluation) })
+		f.tell(func() { f.adopt(ctx, summary, repository, evaluation, definitions) })
 	}
 }
 
@@ -122,21 +125,8 @@ func summarize(commit gitsrc.Commit) history.Commit {
 	return history.Commit{Hash: commit.Hash, Author: commit.Author, Subject: commit.Subject}
 }
 
-func (d *Daemon) reportGitRecovery(commit history.Commit) {
-	if d.gitOutage != "" {
-		d.gitOutage = ""
-		d.post(commit, slack.Report{Verdict: slack.Recovered, Ends: slack.GitFailed, Summary: "Git can be read again."})
-	}
-}
-
-func (d *Daemon) reportGitOutage(err error) {
-	if d.gitOutage != "" {
-		return // It was reported before a restart.
-	}
-	d.gitOutage = err.Error()
-	summary := "New commits are not being seen. Keelson keeps trying."
-	if d.repository != nil {
-		summary += " Drift is still checked against this commit, the last that was read."
-	}
-	d.post(d.commit, slack.Report{Verdict: slack.GitFailed, Summary: summary, Cause: err.Error()})
+// noteGit takes git's answer, or else the error of an outage.
+func (d *Daemon) noteGit(polled history.Commit, outage string) {
+	d.polled, d.gitOutage = polled, outage
+	d.announceGit()
 }

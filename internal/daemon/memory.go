@@ -1,79 +1,105 @@
 package daemon
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"keelson/internal/history"
+	"keelson/internal/slack"
 	"keelson/reconcile"
 )
 
-// memory is what a restart must not forget, or on-call would hear of each problem again, and never of its end.
-type memory struct {
-	RepositoryProblem string                   `json:"repositoryProblem,omitempty"`
-	GitOutage         string                   `json:"gitOutage,omitempty"`
-	Orphans           []string                 `json:"orphans,omitempty"`
-	Pauses            []reconcile.Pause        `json:"pauses,omitempty"`
-	Clusters          map[string]clusterMemory `json:"clusters,omitempty"`
+// fleetMemory is what on-call has heard of the whole fleet. A restart or a new leader must not
+// forget it, or they would hear of each problem again, and never of its end.
+type fleetMemory struct {
+	RepositoryProblem string            `json:"repositoryProblem,omitempty"`
+	GitOutage         string            `json:"gitOutage,omitempty"`
+	Orphans           []string          `json:"orphans,omitempty"`
+	Pauses            []reconcile.Pause `json:"pauses,omitempty"`
+}
+
+// shareMemory is the same for one share's clusters, and also how other replicas see them.
+type shareMemory struct {
+	// GitOutage is its holder's.
+	GitOutage string                   `json:"gitOutage,omitempty"`
+	Clusters  map[string]clusterMemory `json:"clusters,omitempty"`
 }
 
 type clusterMemory struct {
-	Definition  string         `json:"definition,omitempty"`
-	LastValid   string         `json:"lastValid,omitempty"`
-	ChangedBy   history.Commit `json:"changedBy,omitzero"`
-	Applied     history.Commit `json:"applied,omitzero"`
-	State       history.State  `json:"state,omitempty"`
-	Since       time.Time      `json:"since,omitzero"`
-	ObserveOnly bool           `json:"observeOnly,omitempty"`
-	Retried     time.Time      `json:"retried,omitzero"`
-	Idle        int            `json:"idle,omitempty"`
-	Told        told           `json:"told,omitzero"`
-	Story       story          `json:"story,omitzero"`
-	Asides      asides         `json:"asides,omitzero"`
-}
-
-// remember starts afresh if the memory can't be read: a message twice is better than no daemon.
-func (d *Daemon) remember(ctx context.Context) {
-	var known memory
-	err := d.ask(ctx, func(ctx context.Context) (err error) {
-		known, _, err = d.scribe.memory.Read(ctx)
-		return err
-	})
-	if err != nil {
-		d.log.Warn().Err(err).Msg("reading what was reported before failed, so some of it may be reported again")
-		return
-	}
-	d.repositoryProblem, d.gitOutage, d.orphans, d.dormant = known.RepositoryProblem, known.GitOutage, known.Orphans, known.Clusters
-	d.orders.Pauses = known.Pauses
+	Definition string           `json:"definition,omitempty"`
+	LastValid  string           `json:"lastValid,omitempty"`
+	ChangedBy  history.Commit   `json:"changedBy,omitzero"`
+	Standing   history.Standing `json:"standing"`
+	// Equal is true if the cluster was last seen to equal Definition.
+	Equal   bool          `json:"equal,omitempty"`
+	Retried time.Time     `json:"retried,omitzero"`
+	Idle    int           `json:"idle,omitempty"`
+	Told    told          `json:"told,omitzero"`
+	Story   story         `json:"story,omitzero"`
+	Asides  asides        `json:"asides,omitzero"`
+	Digest  []slack.Entry `json:"digest,omitempty"`
 }
 
 // recall makes a cluster, from what an earlier process knew of it if anything.
-func (d *Daemon) recall(name string) *cluster {
-	known, recalled := d.dormant[name]
+func (d *Daemon) recall(name, share string) *cluster {
+	found, known := d.findStored(name, share)
 	c := &cluster{
 		name: name, definition: known.Definition, lastValid: known.LastValid, changedBy: known.ChangedBy,
-		told: known.Told, story: known.Story, idle: known.Idle, recalled: recalled,
+		told: known.Told, story: known.Story, idle: known.Idle, recalled: found != "",
 	}
-	c.pause, c.retried, c.asides = d.orders.PauseOf(name), later(known.Retried, d.orders.Retries[name]), known.Asides
-	c.standing = history.Standing{State: known.State, Since: known.Since, Applied: known.Applied, ObserveOnly: known.ObserveOnly}
+	c.share, c.pause, c.retried, c.asides = share, d.orders.PauseOf(name), later(known.Retried, d.orders.Retries[name]), known.Asides
+	was := known.Standing
+	c.standing = history.Standing{State: was.State, Since: was.Since, Applied: was.Applied, ObserveOnly: was.ObserveOnly}
 	return c
+}
+
+func (c *cluster) memory() clusterMemory {
+	return clusterMemory{
+		Definition: c.definition, LastValid: c.lastValid, ChangedBy: c.changedBy, Standing: c.standingNow().Bounded(), Equal: c.equal,
+		Retried: c.retried, Idle: c.idle, Told: c.told, Story: c.story, Asides: c.asides, Digest: c.digestEntries(),
+	}
+}
+
+// shareMemories gives those of the shares that this daemon holds.
+func (d *Daemon) shareMemories() map[string]shareMemory {
+	memories := map[string]shareMemory{}
+	begin := func(share string) shareMemory {
+		if _, begun := memories[share]; !begun {
+			memories[share] = shareMemory{Clusters: map[string]clusterMemory{}}
+		}
+		return memories[share]
+	}
+	for share := range d.tenures {
+		memories[share] = shareMemory{GitOutage: d.gitOutage, Clusters: map[string]clusterMemory{}}
+	}
+	for share, dormant := range d.stored {
+		if d.holds(share) {
+			maps.Copy(begin(share).Clusters, dormant.Clusters)
+		}
+	}
+	for name, c := range d.clusters {
+		if d.holds(c.share) {
+			begin(c.share).Clusters[name] = c.memory()
+		}
+	}
+	return memories
 }
 
 // snapshot shares nothing that the loop changes in place.
 func (d *Daemon) snapshot() snapshot {
-	known := memory{
-		RepositoryProblem: d.repositoryProblem, GitOutage: d.gitOutage, Orphans: slices.Clone(d.orphans), Pauses: d.orders.Pauses,
-		Clusters: map[string]clusterMemory{},
+	now := snapshot{shares: d.shareMemories(), tenures: maps.Clone(d.tenures), lead: d.lead}
+	if d.lead == nil {
+		return now
 	}
-	maps.Copy(known.Clusters, d.dormant)
-	settled := d.commit.Hash != "" || d.repositoryProblem != "" || d.gitOutage != ""
-	for name, c := range d.clusters {
-		known.Clusters[name] = clusterMemory{
-			Definition: c.definition, ChangedBy: c.changedBy, Applied: c.standing.Applied, State: c.standing.State, Since: c.standing.Since,
-			LastValid: c.lastValid, ObserveOnly: c.standing.ObserveOnly, Retried: c.retried, Idle: c.idle, Told: c.told, Story: c.story, Asides: c.asides,
-		}
+	known := d.announced
+	known.Orphans = slices.Clone(known.Orphans)
+	now.memory = &known
+	// Before git has answered or failed, the stored fleet says more.
+	if d.commit.Hash != "" || known.RepositoryProblem != "" || known.GitOutage != "" {
+		now.fleet = new(d.fleet())
 	}
-	return snapshot{memory: known, fleet: d.fleet(), settled: settled}
+	return now
 }
+
+func (d *Daemon) look() (snapshot, bool) { return query(d, d.snapshot) }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"keelson/internal/history"
 	"keelson/internal/state"
 	"keelson/reconcile"
@@ -71,7 +73,8 @@ func TestDamagedTimelineHoldsUpNoOtherClustersHistory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := newScribe(Options{Store: store, Name: "default"})
+	var log strings.Builder
+	s := newScribe(Options{Store: store, Name: "default", Log: zerolog.New(&log)})
 	run := func(cluster string) history.Run {
 		return history.Begin(cluster, "commit", history.Commit{}, time.Now).Run()
 	}
@@ -85,10 +88,10 @@ func TestDamagedTimelineHoldsUpNoOtherClustersHistory(t *testing.T) {
 	for _, cluster := range []string{"damaged", "damaged", "damaged", "sound"} {
 		s.keep(run(cluster))
 	}
-	if err := s.write(t.Context(), snapshot{}); err == nil || !strings.Contains(err.Error(), "is damaged") {
-		t.Errorf("the error is %v", err)
+	if _, err := s.write(t.Context(), func() (snapshot, bool) { return snapshot{}, true }); err != nil || !strings.Contains(log.String(), "is damaged") {
+		t.Errorf("the error is %v, and the log has %s", err, &log)
 	}
-	if timeline, err := s.book.Timeline(t.Context(), "sound"); err != nil || len(timeline.Runs) != 1 || len(s.runs) != 3 {
+	if timeline, err := s.book.Timeline(t.Context(), "sound"); err != nil || len(timeline.Runs) != 1 || len(s.runs) != 0 {
 		t.Errorf("the sound cluster has %+v, %v, and %d runs wait", timeline, err, len(s.runs))
 	}
 }

@@ -29,6 +29,7 @@ func newMetrics(options Options) *metrics {
 	prefixed := prometheus.WrapRegistererWithPrefix("keelson_", registry)
 	clusters := newClusterMetrics()
 	prefixed.MustRegister(clusters, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	prefixed.MustRegister(options.Collectors...)
 	factory := promauto.With(prefixed)
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)

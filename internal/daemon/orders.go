@@ -60,18 +60,8 @@ func (d *Daemon) followOrders(ctx context.Context) {
 
 func (d *Daemon) obey(orders reconcile.Orders) {
 	orders.Pauses = slices.DeleteFunc(slices.Clone(orders.Pauses), func(p reconcile.Pause) bool { return p.Cluster != "" && !d.manages(p.Cluster) })
-	before := d.orders
-	d.orders = orders
-	for _, pause := range orders.Pauses {
-		if !slices.ContainsFunc(before.Pauses, func(p reconcile.Pause) bool { return p.Cluster == pause.Cluster && p.Since.Equal(pause.Since) }) {
-			d.post(d.commit, d.describePause(pause))
-		}
-	}
-	for _, pause := range before.Pauses {
-		if !slices.ContainsFunc(orders.Pauses, func(p reconcile.Pause) bool { return p.Cluster == pause.Cluster }) {
-			d.post(d.commit, describeResumption(pause, orders))
-		}
-	}
+	d.orders, d.ordersRead = orders, true
+	d.announcePauses()
 	for _, c := range d.clusters {
 		c.heed(orders)
 	}

@@ -140,6 +140,8 @@ func (d *Daemon) describeInterruption(cancelled *run, result *reconcile.Result) 
 		report.Summary = fmt.Sprintf("Commit %.12s changes the cluster's definition and overtook this run.", d.commit.Hash)
 	} else if pause := cancelled.pausedBy; pause != nil {
 		report.Summary = "A pause by " + pause.By + " stopped this run. The rest follows when the pause ends."
+	} else if d.options.Replicated {
+		report.Summary = "The replica that ran it has given up its account. The next one does the rest."
 	}
 	if roll := result.Roll; roll != nil {
 		report.Summary += fmt.Sprintf(" This run replaced %s, and left %d.", phrase.Count(roll.Replaced, "machine"), roll.Left)

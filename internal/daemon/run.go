@@ -2,28 +2,32 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"keelson/internal/history"
 	"keelson/reconcile"
 )
 
-// slotTime is how long an apply counts against the concurrency. A longer one
-// is mostly waiting, and must not keep other clusters waiting with it.
-const slotTime = time.Minute
+// fullCheckAfter bounds the time between full checks on a schedule that is slow.
+const fullCheckAfter = time.Hour
 
 // run is one plan and apply of one cluster.
 type run struct {
 	trigger trigger
 	// commit is the one that is applied, and cause the one that reports name.
 	commit, cause history.Commit
-	batch         *batch
-	started       time.Time
-	cancel        context.CancelFunc
-	recorder      *history.Recorder
+	// policy is the cluster's digest of it at that commit.
+	policy   string
+	batch    *batch
+	started  time.Time
+	cancel   context.CancelFunc
+	recorder *history.Recorder
+	// decided is set by the run as it begins to apply, or before that by the loop as it displaces it.
+	decided atomic.Bool
+	// displaced is true if it was a routine check that gave way to a person's request, having done nothing.
+	displaced bool
 	// overtaken is true if a newer commit has changed the cluster's definition.
 	overtaken bool
 	// interrupted is true if it has ended because it was cancelled.
@@ -36,21 +40,16 @@ type run struct {
 	working bool
 }
 
-// batch is one call of Engine.Plan, whose look at the cloud several runs share.
-type batch struct {
-	request reconcile.Request
-	// done is closed once plans and err are set.
-	done  chan struct{}
-	plans map[string]*reconcile.Plan
-	err   error
-	// runs counts the unfinished runs. The last one cancels the call.
-	runs   int
-	cancel context.CancelFunc
-}
-
-func (d *Daemon) checkDrift(ctx context.Context) {
-	d.log.Debug().Msg("checking for drift")
+// checkDrift starts the check that the schedule has set for due.
+func (d *Daemon) checkDrift(ctx context.Context, due time.Time) {
+	d.quickChecks++
+	full := d.quickChecks >= d.options.FullCheckEvery || due.Sub(d.lastFullCheck) >= fullCheckAfter
+	if full {
+		d.quickChecks, d.lastFullCheck = 0, due
+	}
+	d.log.Debug().Bool("full", full).Msg("checking for drift")
 	for _, c := range d.clusters {
+		c.owedFullCheck = c.owedFullCheck || full
 		c.checkRoutinely()
 	}
 	d.seekOrphans(ctx)
@@ -63,7 +62,7 @@ func (d *Daemon) nextWake() (earliest time.Time) {
 	}
 	for _, c := range d.clusters {
 		for _, when := range []time.Time{c.retryAt, c.goOnAt} {
-			if !when.IsZero() && (earliest.IsZero() || when.Before(earliest)) {
+			if !when.IsZero() && (earliest.IsZero() || when.Before(earliest)) && d.mayRun(c) {
 				earliest = when
 			}
 		}
@@ -72,66 +71,66 @@ func (d *Daemon) nextWake() (earliest time.Time) {
 }
 
 // startDue plans clusters together only if they are due for the same reason,
-// so that one which is slow to read delays neither a commit to another nor,
-// once it has failed, the checks of healthy ones.
+// so that a commit to one waits for no look at the whole fleet.
 func (d *Daemon) startDue(ctx context.Context) {
 	if d.repository == nil {
 		return
 	}
+	type reason struct {
+		trigger trigger
+		quick   bool
+	}
 	now := time.Now()
-	groups := map[trigger][]string{}
+	groups := map[reason][]string{}
 	for name, c := range d.clusters {
-		if why := c.due(now); why != "" {
-			groups[why] = append(groups[why], name)
+		c.displaceCheck()
+		if why := c.due(now); why != "" && d.mayRun(c) {
+			key := reason{why, why == byRoutine && !c.owedFullCheck}
+			groups[key] = append(groups[key], name)
 		}
 	}
 	for why, names := range groups {
 		slices.Sort(names)
 		shared := d.plan(ctx, reconcile.Request{
-			Repository: d.repository, Judge: d.evaluation, Supplier: d.evaluation, Commit: d.commit.Hash, Clusters: names, Phases: d.options.Phases,
-		})
+			Repository: d.repository, Judge: d.evaluation, Supplier: d.evaluation, Commit: d.commit.Hash,
+			Clusters: names, Phases: d.options.Phases, Quick: why.quick,
+		}, rank{background: why.trigger.isBackground(), crowd: len(names)})
 		for _, name := range names {
-			d.start(ctx, d.clusters[name], why, shared)
+			d.start(ctx, d.clusters[name], why.trigger, shared)
 		}
 	}
 }
 
-func (d *Daemon) plan(ctx context.Context, request reconcile.Request) *batch {
-	ctx, cancel := context.WithCancel(ctx)
-	b := &batch{
-		request: request, done: make(chan struct{}), plans: map[string]*reconcile.Plan{},
-		runs: len(request.Clusters), cancel: cancel,
+// displaceCheck ends a routine check that is still waiting for its turn, if a person has asked for a run meanwhile.
+func (c *cluster) displaceCheck() {
+	if r := c.run; r != nil && r.trigger == byRoutine && c.wanted != "" && !c.wanted.isBackground() && r.decided.CompareAndSwap(false, true) {
+		r.displaced = true
+		r.cancel()
 	}
-	d.workers.Go(func() {
-		defer cancel()
-		defer close(b.done)
-		b.err = d.guard(func() error {
-			for _, plan := range d.options.Engine.Plan(ctx, request) {
-				b.plans[plan.Cluster] = plan
-			}
-			return nil
-		})
-	})
-	return b
 }
 
 func (d *Daemon) start(ctx context.Context, c *cluster, why trigger, shared *batch) {
-	running, cancel := context.WithCancel(ctx)
+	under := d.tenureOf(c.share)
+	running, cancel := context.WithCancel(under.ctx)
+	under.runs.Add(1)
 	started := &run{
-		trigger: why, commit: d.commit, cause: c.cause(d.commit), batch: shared, started: time.Now(), cancel: cancel,
+		trigger: why, commit: d.commit, cause: c.cause(d.commit), policy: c.policy, batch: shared, started: time.Now(), cancel: cancel,
 		recorder: history.Begin(c.name, string(why), d.commit, time.Now),
 	}
 	c.run = started
-	c.wanted, c.retryAt, c.goOnAt = "", time.Time{}, time.Time{}
+	c.wanted, c.retryAt, c.goOnAt, c.owedFullCheck = "", time.Time{}, time.Time{}, false
 	name := c.name
 	d.workers.Go(func() {
+		defer under.runs.Done()
 		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
 		var result *reconcile.Result
 		plan, err := d.awaitPlan(running, name, shared)
 		watch := &watcher{Daemon: d, cluster: c, run: started, plan: plan}
 		if err == nil {
-			result, err = d.apply(running, plan, watch.applyOptions(running))
+			result, err = watch.apply(running)
 		}
+		shared.seats[name].leave()
 		if err != nil {
 			plan, result = &reconcile.Plan{Cluster: name}, &reconcile.Result{Cluster: name, Err: err}
 		}
@@ -139,60 +138,23 @@ func (d *Daemon) start(ctx context.Context, c *cluster, why trigger, shared *bat
 	})
 }
 
-func (d *Daemon) awaitPlan(ctx context.Context, name string, b *batch) (*reconcile.Plan, error) {
-	select {
-	case <-b.done:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	switch {
-	case b.err != nil && len(b.request.Clusters) > 1:
-		// Planning each alone shows whose panic it was.
-		release, err := d.takeSlot(ctx)
+func (w *watcher) apply(ctx context.Context) (*reconcile.Result, error) {
+	plan, options := w.plan, w.applyOptions(ctx)
+	if needsSlot(plan) {
+		release, err := w.slots.take(ctx, w.run.batch.rank)
 		if err != nil {
 			return nil, err
 		}
 		defer release()
-		alone := b.request
-		alone.Clusters = []string{name}
-		return d.awaitPlan(ctx, name, d.plan(ctx, alone))
-	case b.err != nil:
-		return nil, b.err
-	case b.plans[name] == nil:
-		return nil, errors.New("a bug in Keelson: the cluster got no plan")
-	default:
-		return b.plans[name], nil
 	}
-}
-
-func (d *Daemon) apply(ctx context.Context, plan *reconcile.Plan, options reconcile.ApplyOptions) (*reconcile.Result, error) {
-	release, err := d.takeSlot(ctx)
-	if err != nil {
-		return nil, err
+	if !w.run.decided.CompareAndSwap(false, true) || ctx.Err() != nil {
+		return nil, context.Canceled
 	}
-	defer release()
+	w.run.batch.seats[plan.Cluster].leave()
 	var result reconcile.Result
-	err = d.guard(func() error {
-		result = *d.options.Engine.Apply(ctx, plan, options)
+	err := w.guard(func() error {
+		result = *w.options.Engine.Apply(ctx, plan, options)
 		return nil
 	})
 	return &result, err
-}
-
-func (d *Daemon) takeSlot(ctx context.Context) (release func(), err error) {
-	select {
-	case d.slots <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if err := ctx.Err(); err != nil {
-		<-d.slots
-		return nil, err
-	}
-	free := sync.OnceFunc(func() { <-d.slots })
-	timer := time.AfterFunc(slotTime, free)
-	return func() {
-		timer.Stop()
-		free()
-	}, nil
 }

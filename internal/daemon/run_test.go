@@ -109,6 +109,7 @@ func TestStoppingWaitsForAppliesAndStartsNoMore(t *testing.T) {
 		w.on("a", stuck)
 		w.push("a")
 		w.pass(time.Second)
+		w.on("queued", stuck)
 		w.push("a", "queued")
 		w.pass(interval)
 		if err := w.stop(); err != nil {

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -21,38 +22,48 @@ const (
 	lastWriteTime     = 3 * time.Second
 	// unwrittenRuns bounds those that wait out an outage of the state store.
 	unwrittenRuns = 1000
-	// outageAfter clusters whose history can't be written, the store is taken to be down.
-	outageAfter = 3
+	// runsPerRound keeps a long queue of history from delaying the fleet's standing.
+	runsPerRound     = 64
+	storeCallsAtOnce = 8
 )
 
 // snapshot is the loop's state as it is stored.
 type snapshot struct {
-	memory memory
-	fleet  history.Fleet
-	// settled is false until git has answered or failed. Before that, the stored fleet says more.
-	settled bool
+	// memory and fleet are nil unless this daemon leads.
+	memory *fleetMemory
+	fleet  *history.Fleet
+	shares map[string]shareMemory
+	// tenures is empty for a daemon that runs alone.
+	tenures map[string]*tenure
+	lead    *tenure
 }
 
 // scribe writes to the state store behind the loop's back, and only what has changed.
 type scribe struct {
 	book   *history.Book
-	memory state.Object[memory]
+	memory state.Object[fleetMemory]
+	shares state.Shelf[shareMemory]
 	log    zerolog.Logger
 	// stale says that there may be something to write.
 	stale chan struct{}
 
 	guard sync.Mutex
 	runs  []history.Run
+	// lost counts the runs that found the queue full, since that was last logged.
+	lost int
 
-	// writing guards written.
-	writing sync.Mutex
+	// pen is held by whoever takes a snapshot and writes it, so that an older one never follows a newer.
+	pen     chan struct{}
 	written snapshot
 }
 
 func newScribe(options Options) *scribe {
 	return &scribe{
-		book: history.Open(options.Store), memory: state.ShelfAt[memory](options.Store, "daemons", options.Name).At("memory"),
-		log: options.Log, stale: make(chan struct{}, 1),
+		book:   history.Open(options.Store),
+		memory: state.ShelfAt[fleetMemory](options.Store, "daemons", options.Name).At("memory"),
+		shares: state.ShelfAt[shareMemory](options.Store, "daemons", options.Name, "shares"),
+		log:    options.Log, stale: make(chan struct{}, 1), pen: make(chan struct{}, 1),
+		written: snapshot{shares: map[string]shareMemory{}},
 	}
 }
 
@@ -61,7 +72,7 @@ func (s *scribe) keep(run history.Run) {
 	s.guard.Lock()
 	defer s.guard.Unlock()
 	if len(s.runs) == unwrittenRuns {
-		s.log.Error().Str("cluster", run.Cluster).Str("run", run.ID).Msg("a run is missing from the history, because too many wait for the state store")
+		s.lost++
 		return
 	}
 	s.runs = append(s.runs, run)
@@ -86,17 +97,16 @@ func (s *scribe) run(ctx context.Context, look func() (snapshot, bool)) {
 		case <-ctx.Done():
 			return
 		}
-		now, running := look()
-		if !running {
-			return
-		}
 		pause := writeSpacing
-		if err := s.write(ctx, now); err == nil {
+		more, err := s.write(ctx, look)
+		if err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
 			failures++
 			pause = backOff(writeSpacing, longestWritePause, failures)
 			s.log.Warn().Err(err).Stringer("retry_in", pause.Round(time.Second)).Msg("writing the history failed")
+		}
+		if more || err != nil {
 			nudge(s.stale)
 		}
 		select {
@@ -106,52 +116,128 @@ func (s *scribe) run(ctx context.Context, look func() (snapshot, bool)) {
 	}
 }
 
-// finish writes what the last runs have left, after ctx has ended.
-func (s *scribe) finish(ctx context.Context, look func() snapshot) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWriteTime)
+// flush writes all that it can within the limit, although ctx has ended.
+func (s *scribe) flush(ctx context.Context, limit time.Duration, look func() (snapshot, bool)) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
-	if err := s.write(ctx, look()); err != nil {
+	more, err := true, error(nil)
+	for more && err == nil {
+		more, err = s.write(ctx, look)
+	}
+	if err != nil {
 		s.log.Warn().Err(err).Msg("writing the history failed")
 	}
 }
 
-// write goes on after a failure, so that one damaged object holds up no other.
-func (s *scribe) write(ctx context.Context, now snapshot) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	var errs []error
-	attempt := func(write func(context.Context) error) bool {
-		ctx, cancel := context.WithTimeout(ctx, readTimeout)
-		defer cancel()
-		err := write(ctx)
-		errs = append(errs, err)
-		return err == nil
+// write goes on after a failure, so that one damaged object holds up no other. It reports whether runs are left.
+func (s *scribe) write(ctx context.Context, look func() (snapshot, bool)) (more bool, err error) {
+	select {
+	case s.pen <- struct{}{}:
+		defer func() { <-s.pen }()
+	case <-ctx.Done():
+		return false, ctx.Err()
 	}
-	if !reflect.DeepEqual(now.memory, s.written.memory) && attempt(func(ctx context.Context) error {
-		return s.memory.Update(ctx, func(stored *memory) error {
-			*stored = now.memory
-			return nil
-		})
-	}) {
-		s.written.memory = now.memory
+	now, running := look()
+	if !running {
+		return false, nil
 	}
-	if now.settled && !reflect.DeepEqual(now.fleet, s.written.fleet) && attempt(func(ctx context.Context) error { return s.book.SetFleet(ctx, now.fleet) }) {
-		s.written.fleet = now.fleet
+	round := &writes{ctx: ctx}
+	round.group.SetLimit(storeCallsAtOnce)
+	s.forgetEarlierTenures(now)
+	s.writeFleet(round, now)
+	s.writeShares(round, now)
+	more = s.writeRuns(round)
+	return more, round.wait()
+}
+
+// forgetEarlierTenures drops what another replica may have overwritten since.
+func (s *scribe) forgetEarlierTenures(now snapshot) {
+	maps.DeleteFunc(s.written.shares, func(share string, _ shareMemory) bool { return s.written.tenures[share] != now.tenures[share] })
+	if s.written.lead != now.lead {
+		s.written.memory, s.written.fleet = nil, nil
 	}
+	s.written.tenures, s.written.lead = now.tenures, now.lead
+}
+
+func (s *scribe) writeFleet(round *writes, now snapshot) {
+	if now.memory != nil && !reflect.DeepEqual(now.memory, s.written.memory) {
+		round.start(now.lead, func(ctx context.Context) error { return s.memory.Replace(ctx, *now.memory) }, func() { s.written.memory = now.memory })
+	}
+	if now.fleet != nil && !reflect.DeepEqual(now.fleet, s.written.fleet) {
+		round.start(now.lead, func(ctx context.Context) error { return s.book.SetFleet(ctx, *now.fleet) }, func() { s.written.fleet = now.fleet })
+	}
+}
+
+func (s *scribe) writeShares(round *writes, now snapshot) {
+	for share := range s.written.shares {
+		if _, kept := now.shares[share]; !kept {
+			now.shares[share] = shareMemory{}
+		}
+	}
+	for share, memory := range now.shares {
+		written, known := s.written.shares[share]
+		switch {
+		case known && reflect.DeepEqual(memory, written) && memory.Clusters != nil:
+		case len(memory.Clusters) > 0:
+			round.start(now.tenures[share], func(ctx context.Context) error {
+				return s.shares.At(share).Replace(ctx, memory)
+			}, func() { s.written.shares[share] = memory })
+		default:
+			round.start(now.tenures[share], func(ctx context.Context) error { return s.shares.Remove(ctx, share) }, func() {
+				if s.written.shares[share] = memory; memory.Clusters == nil {
+					delete(s.written.shares, share)
+				}
+			})
+		}
+	}
+}
+
+// writeRuns keeps each cluster's runs in order, and moves those of one that fails to the back.
+func (s *scribe) writeRuns(round *writes) (more bool) {
 	s.guard.Lock()
-	runs := slices.Clone(s.runs)
+	runs, lost := slices.Clone(s.runs), s.lost
+	s.lost = 0
 	s.guard.Unlock()
-	failing := map[string]bool{}
+	if lost > 0 {
+		s.log.Error().Int("runs", lost).Msg("runs are missing from the history, because too many wait for the state store")
+	}
+	byCluster := map[string][]history.Run{}
 	for _, run := range runs {
-		stored := !failing[run.Cluster] && attempt(func(ctx context.Context) error { return s.book.AddRun(ctx, run) })
-		s.guard.Lock()
-		if s.runs = slices.Delete(s.runs, 0, 1); !stored {
-			s.runs, failing[run.Cluster] = append(s.runs, run), true
-		}
-		s.guard.Unlock()
-		if len(failing) == outageAfter {
-			break
+		if len(byCluster) < runsPerRound || byCluster[run.Cluster] != nil {
+			byCluster[run.Cluster] = append(byCluster[run.Cluster], run)
+		} else {
+			more = true
 		}
 	}
-	return errors.Join(errs...)
+	for _, runs := range byCluster {
+		round.start(nil, func(ctx context.Context) error {
+			for _, run := range runs {
+				err := s.book.AddRun(ctx, run)
+				if errors.Is(err, state.ErrDamaged) || errors.Is(err, state.ErrNewer) {
+					// Waiting would not mend it, and would fill the queue.
+					s.log.Error().Err(err).Str("cluster", run.Cluster).Str("run", run.ID).Msg("a run is missing from the history")
+					err = nil
+				}
+				if s.dequeue(run.Cluster, err == nil); err != nil {
+					return err
+				}
+			}
+			return nil
+		}, func() {})
+	}
+	return more
+}
+
+// dequeue takes out a cluster's oldest run if that is stored, and otherwise moves all of them to the back.
+func (s *scribe) dequeue(cluster string, stored bool) {
+	s.guard.Lock()
+	defer s.guard.Unlock()
+	isOwn := func(run history.Run) bool { return run.Cluster == cluster }
+	if stored {
+		i := slices.IndexFunc(s.runs, isOwn)
+		s.runs = slices.Delete(s.runs, i, i+1)
+		return
+	}
+	own := slices.DeleteFunc(slices.Clone(s.runs), func(run history.Run) bool { return !isOwn(run) })
+	s.runs = append(slices.DeleteFunc(s.runs, isOwn), own...)
 }

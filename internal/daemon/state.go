@@ -2,11 +2,13 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"keelson/internal/history"
 	"keelson/internal/slack"
+	"keelson/internal/state"
 )
 
 // readTimeout bounds one question to the state store.
@@ -15,7 +17,7 @@ const readTimeout = 30 * time.Second
 // seekOrphans asks which clusters the state store knows and the commit does not.
 func (d *Daemon) seekOrphans(ctx context.Context) {
 	repository := d.repository
-	if repository == nil || !repository.Complete || d.seekingOrphans || ctx.Err() != nil {
+	if !d.leads() || repository == nil || !repository.Complete || d.seekingOrphans || ctx.Err() != nil {
 		return
 	}
 	d.seekingOrphans = true
@@ -32,7 +34,7 @@ func (d *Daemon) seekOrphans(ctx context.Context) {
 			d.seekingOrphans = false
 			if d.repository != repository {
 				d.seekOrphans(ctx)
-			} else if err == nil {
+			} else if (err == nil || errors.Is(err, state.ErrDamaged)) && d.leads() {
 				d.reportOrphans(names)
 			}
 		})
@@ -40,13 +42,13 @@ func (d *Daemon) seekOrphans(ctx context.Context) {
 }
 
 func (d *Daemon) reportOrphans(names []string) {
-	known := d.orphans
-	d.orphans = nil
+	known := d.announced.Orphans
+	d.announced.Orphans = nil
 	for _, name := range names {
 		if !d.manages(name) {
 			continue
 		}
-		d.orphans = append(d.orphans, name)
+		d.announced.Orphans = append(d.announced.Orphans, name)
 		d.tellPulls(d.nonRun(name, history.Orphaned, slack.Orphaned))
 		if !slices.Contains(known, name) {
 			d.post(d.commit, slack.Report{

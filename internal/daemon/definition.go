@@ -1,0 +1,72 @@
+package daemon
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"keelson/schema"
+)
+
+// defaultShare has the clusters whose definitions name no account.
+const defaultShare = "default"
+
+// definition is what the scheduler needs to know of one cluster in one commit. It is zero for an invalid cluster.
+type definition struct {
+	fingerprint string
+	// policy changes when the cluster may be judged otherwise.
+	policy      string
+	share       string
+	observeOnly bool
+}
+
+// definer reads commit after commit, and takes no fingerprint twice of a cluster that the evaluator has kept.
+type definer struct {
+	settings     schema.Settings
+	fingerprints map[*schema.Cluster]string
+}
+
+func (f *definer) define(commit string, repository *schema.Repository, evaluation Evaluation) map[string]definition {
+	known := f.fingerprints
+	if !reflect.DeepEqual(f.settings, repository.Settings) {
+		known = nil
+	}
+	f.settings, f.fingerprints = repository.Settings, make(map[*schema.Cluster]string, len(repository.Clusters))
+	definitions := make(map[string]definition, len(repository.Clusters))
+	for _, defined := range repository.Clusters {
+		if f.fingerprints[defined] = known[defined]; known[defined] == "" {
+			f.fingerprints[defined] = fingerprint(repository.Settings, defined, commit)
+		}
+		definitions[defined.Name] = definition{
+			fingerprint: f.fingerprints[defined], policy: evaluation.PolicyDigest(defined.Name),
+			share: cmp.Or(defined.Spec.Reconcile.ID(), defaultShare), observeOnly: defined.Spec.Reconcile.ObserveOnly,
+		}
+	}
+	for _, name := range repository.Invalid {
+		definitions[name] = definition{}
+	}
+	return definitions
+}
+
+// fingerprint changes when what is wanted of a cluster does, and not when its
+// text merely moves.
+func fingerprint(settings schema.Settings, defined *schema.Cluster, commit string) string {
+	bare := *defined
+	bare.Source = nil
+	bare.InstanceGroups = slices.Clone(bare.InstanceGroups)
+	for i := range bare.InstanceGroups {
+		bare.InstanceGroups[i].Source = nil
+	}
+	bare.Addons = slices.Clone(bare.Addons)
+	for i := range bare.Addons {
+		bare.Addons[i] = bare.Addons[i].Unplaced()
+	}
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode([]any{settings, bare}); err != nil {
+		return commit // What can't be compared counts as changed.
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

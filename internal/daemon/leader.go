@@ -1,0 +1,100 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"keelson/internal/history"
+	"keelson/internal/slack"
+	"keelson/reconcile"
+)
+
+// Lead has a replicated daemon speak for the whole fleet until ctx ends: of the
+// repository, git, pauses and orphans, and in the digest.
+func (d *Daemon) Lead(ctx context.Context) {
+	known, mine := d.readFleetMemory(ctx), &tenure{ctx: ctx}
+	d.tell(func() { d.takeLead(mine, known) })
+	d.serve(mine, func() { d.lead = nil })
+}
+
+func (d *Daemon) leads() bool { return d.lead != nil && d.lead.ctx.Err() == nil }
+
+func (d *Daemon) takeLead(t *tenure, known fleetMemory) {
+	d.lead, d.announced = t, known
+	if !d.ordersRead {
+		d.orders.Pauses = known.Pauses
+	}
+	d.announceProblem()
+	d.announceGit()
+	d.announcePauses()
+	d.seekOrphans(d.running)
+}
+
+// noteProblem takes what is wrong with a commit and belongs to no one cluster. The zero report says that nothing is.
+func (d *Daemon) noteProblem(commit history.Commit, key string, report slack.Report) {
+	report.Key = string(report.Verdict) + key
+	d.problem, d.judged = report, commit
+	d.announceProblem()
+}
+
+func (d *Daemon) announceProblem() {
+	if !d.leads() || d.judged.Hash == "" || d.announced.RepositoryProblem == d.problem.Key {
+		return
+	}
+	d.announced.RepositoryProblem = d.problem.Key
+	if d.problem.Key == "" {
+		d.post(d.judged, slack.Report{Verdict: slack.Recovered, Well: true, Summary: "The repository's own errors are gone."})
+	} else {
+		d.post(d.judged, d.problem)
+	}
+}
+
+// fleetsGitOutage is this replica's, or else another's, whose accounts get no new commit.
+func (d *Daemon) fleetsGitOutage() string {
+	outage := d.gitOutage
+	for _, name := range slices.Sorted(maps.Keys(d.stored)) {
+		if !d.holds(name) {
+			outage = cmp.Or(outage, d.stored[name].GitOutage)
+		}
+	}
+	return outage
+}
+
+func (d *Daemon) announceGit() {
+	switch outage := d.fleetsGitOutage(); {
+	case !d.leads():
+	case outage == "" && d.announced.GitOutage != "" && d.polled.Hash != "":
+		d.announced.GitOutage = ""
+		d.post(d.polled, slack.Report{Verdict: slack.Recovered, Ends: slack.GitFailed, Summary: "Git can be read again."})
+	case outage != "" && d.announced.GitOutage == "":
+		d.announced.GitOutage = outage
+		summary := "New commits are not being seen. Keelson keeps trying."
+		if d.gitOutage == "" {
+			summary = "One of the replicas sees no new commits for its accounts. It keeps trying."
+		}
+		if d.repository != nil {
+			summary += " Drift is still checked against this commit, the last that was read."
+		}
+		d.post(d.commit, slack.Report{Verdict: slack.GitFailed, Summary: summary, Cause: outage})
+	}
+}
+
+func (d *Daemon) announcePauses() {
+	if !d.leads() || !d.ordersRead {
+		return
+	}
+	before := d.announced.Pauses
+	d.announced.Pauses = d.orders.Pauses
+	for _, pause := range d.orders.Pauses {
+		if !slices.ContainsFunc(before, func(p reconcile.Pause) bool { return p.Cluster == pause.Cluster && p.Since.Equal(pause.Since) }) {
+			d.post(d.commit, d.describePause(pause))
+		}
+	}
+	for _, pause := range before {
+		if !slices.ContainsFunc(d.orders.Pauses, func(p reconcile.Pause) bool { return p.Cluster == pause.Cluster }) {
+			d.post(d.commit, describeResumption(pause, d.orders))
+		}
+	}
+}
