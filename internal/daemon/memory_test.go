@@ -53,14 +53,14 @@ func TestHistoryKeepsRunsThatHadNewsAndTheFleetsStanding(t *testing.T) {
 		reports := w.wantReports("Applied: a", "Invalid, not applied: typo")
 
 		book := history.Open(w.daemon.options.Store)
-		timeline, err := book.Timeline(t.Context(), "a")
+		timeline, err := book.Timeline(w.t.Context(), "a")
 		if err != nil || len(timeline.Runs) != 1 {
 			t.Fatalf("the timeline is %+v, %v", timeline, err)
 		}
 		if want := "https://keelson.example.com/clusters/a/runs/" + timeline.Runs[0].ID; reports[1].Link != want {
 			t.Errorf("the report links to %s, want %s", reports[1].Link, want)
 		}
-		fleet, err := book.Fleet(t.Context(), "default")
+		fleet, err := book.Fleet(w.t.Context(), "default")
 		if err != nil || len(fleet.Clusters) != 2 || fleet.Clusters[0].Applied.Hash != "commit1" || len(fleet.Clusters[1].Findings) != 1 {
 			t.Errorf("the stored fleet is %+v, %v", fleet, err)
 		}

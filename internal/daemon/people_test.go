@@ -196,7 +196,7 @@ func TestObserveOnlyIsOnRecordBeforeAnyRunEndsAndWhileGitIsDown(t *testing.T) {
 		w.restart()
 		w.locked(func() { w.poll = func(context.Context) error { return errors.New("git is down") } })
 		w.pass(drift)
-		fleet, err := history.Open(w.daemon.options.Store).Fleet(t.Context(), "default")
+		fleet, err := history.Open(w.daemon.options.Store).Fleet(w.t.Context(), "default")
 		if err != nil || fleet.Problem == "" || !fleet.Clusters[0].ObserveOnly {
 			t.Errorf("the stored fleet is %+v, %v", fleet, err)
 		}

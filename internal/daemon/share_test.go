@@ -101,7 +101,7 @@ func TestReplicaRunsOnlyItsSharesAndSeesThemAll(t *testing.T) {
 		w.wantAttempts("c1", 0)
 		w.wantReports("Held for approval: b1")
 		w.wantStates("a1 synced", "b1 held", "c1 pending")
-		stored, err := history.Open(w.daemon.options.Store).Fleet(t.Context(), "default")
+		stored, err := history.Open(w.daemon.options.Store).Fleet(w.t.Context(), "default")
 		if held, _ := stored.Find("b1"); err != nil || held.HeldPlan != "p1" {
 			t.Errorf("the leader has stored %+v, %v", stored, err)
 		}
