@@ -15,7 +15,9 @@ func TestImportsPointOneWay(t *testing.T) {
 	for line := range strings.Lines(strings.ReplaceAll(string(list), "keelson/", "")) {
 		parts := strings.Split(line, ";")
 		name, imports, dependencies := parts[0], strings.Fields(parts[1]), strings.Fields(parts[2])
-		isSandbox := func(name string) bool { return strings.HasPrefix(name, "internal/sandbox") || name == "cmd/sandbox" }
+		isSandbox := func(name string) bool {
+			return strings.HasPrefix(name, "internal/sandbox") || name == "cmd/sandbox" || name == "bench"
+		}
 		seen += min(ranks[name], 1)
 		for _, dependency := range dependencies {
 			if ranks[name] > 0 && ranks[dependency] > 0 && ranks[dependency] <= ranks[name] {
