@@ -68,9 +68,7 @@ func (e *Engine) UndoRoll(ctx context.Context, cluster string, progress func(gro
 	if aborted, err := e.Aborted(ctx, cluster); err != nil || len(aborted) == 0 {
 		return err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	lock, err := e.awaitLock(ctx, cluster, stop, func(reason string) { progress(cluster, reason) })
+	ctx, lock, err := e.awaitLock(ctx, cluster, func(reason string) { progress(cluster, reason) })
 	if err != nil {
 		return fmt.Errorf("the abort is on record, and the next apply will uncordon and remove the surge: %w", err)
 	}
@@ -78,18 +76,18 @@ func (e *Engine) UndoRoll(ctx context.Context, cluster string, progress func(gro
 	return errors.Join(err, unlock(ctx, lock))
 }
 
-func (e *Engine) awaitLock(ctx context.Context, cluster string, lost func(error), waiting func(string)) (*state.Lock, error) {
+func (e *Engine) awaitLock(ctx context.Context, cluster string, waiting func(string)) (context.Context, *state.Lock, error) {
 	deadline := e.options.Now().Add(e.options.WaitTimeout)
 	for attempt := 0; ; attempt++ {
-		lock, err := e.store.Lock(ctx, cluster, e.options.Now, lost)
+		held, lock, err := e.lock(ctx, cluster)
 		if !errors.Is(err, ErrLocked) || e.options.Now().After(deadline) {
-			return lock, err
+			return held, lock, err
 		}
 		if attempt == 0 {
 			waiting("waiting for the running apply to stop its roll")
 		}
 		if err := backoff.Pause(ctx, min(attempt, 4)); err != nil {
-			return nil, err
+			return ctx, nil, err
 		}
 	}
 }

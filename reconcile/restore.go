@@ -64,13 +64,11 @@ func (e *Engine) Restore(ctx context.Context, cluster string, options RestoreOpt
 	if _, err := e.know(ctx, cluster); err != nil {
 		return "", err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	// While the API is down, a daemon holds the lock for long stretches.
 	r := &restoration{Engine: e, options: options}
 	var lock *state.Lock
 	if err := r.await(ctx, func() (_ string, err error) {
-		if lock, err = e.store.Lock(ctx, cluster, e.options.Now, stop); errors.Is(err, ErrLocked) {
+		if ctx, lock, err = e.lock(ctx, cluster); errors.Is(err, ErrLocked) {
 			return err.Error(), nil
 		}
 		return "", err

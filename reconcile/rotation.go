@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"keelson/internal/pki"
+	"keelson/internal/state"
 )
 
 // RotateOptions steer a rotation. With none set, one is started unless it is under way.
@@ -42,12 +43,9 @@ func (e *Engine) Rotate(ctx context.Context, cluster, what string, options Rotat
 	// Steering takes no lock, since it is most needed while an apply holds that for a roll.
 	starts := k.keys.keys.Rotation == nil && !options.Resume && !options.Cancel && !options.Status
 	if starts {
-		var stop context.CancelCauseFunc
-		ctx, stop = context.WithCancelCause(ctx)
-		defer stop(nil)
-		lock, lockErr := e.store.Lock(ctx, cluster, e.options.Now, stop)
-		if lockErr != nil {
-			return nil, lockErr
+		var lock *state.Lock
+		if ctx, lock, err = e.lock(ctx, cluster); err != nil {
+			return nil, err
 		}
 		defer func() { err = errors.Join(err, unlock(ctx, lock)) }()
 	}

@@ -32,7 +32,7 @@ func Load(ctx context.Context) (aws.Config, error) {
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)),
 		config.WithLogger(logging.Nop{}),
 		config.WithAppID("keelson"),
-		config.WithAPIOptions([]func(*middleware.Stack) error{nameMissingPermissions, KeepReplies}),
+		config.WithAPIOptions([]func(*middleware.Stack) error{nameMissingPermissions, KeepReplies, fenceWrites}),
 	)
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("loading the AWS configuration: %w", err)

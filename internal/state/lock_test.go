@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"keelson/internal/fence"
 )
 
 // unreliable is a backend that can be cut off.
@@ -22,20 +24,33 @@ func (u *unreliable) put(ctx context.Context, key string, data []byte, previous 
 	return u.backend.put(ctx, key, data, previous)
 }
 
+func acquire(t *testing.T, store *Store, cluster string, options LockOptions) (context.Context, *Lock) {
+	t.Helper()
+	held, lock, err := store.Acquire(t.Context(), cluster, options)
+	check(t, err)
+	return held, lock
+}
+
+func wantLocked(t *testing.T, store *Store, options LockOptions) {
+	t.Helper()
+	if _, _, err := store.Acquire(t.Context(), "a", options); !errors.Is(err, ErrLocked) {
+		t.Fatalf("a second writer got %v", err)
+	}
+}
+
 func TestLockLastsUntilItIsReleased(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, neverLost := open(t, "file://"+t.TempDir()), func(err error) { t.Error(err) }
-		lock, err := store.Lock(t.Context(), "a", time.Now, neverLost)
-		check(t, err)
-		time.Sleep(10*leaseLength + time.Second)
-		if _, err := store.Lock(t.Context(), "a", time.Now, neverLost); !errors.Is(err, ErrLocked) {
-			t.Fatalf("a second writer got %v", err)
+		store := open(t, "file://"+t.TempDir())
+		held, lock := acquire(t, store, "a", LockOptions{})
+		time.Sleep(10*DefaultLockTime + time.Second)
+		check(t, errors.Join(held.Err(), fence.Check(held)))
+		wantLocked(t, store, LockOptions{})
+		otherHeld, other := acquire(t, store, "b", LockOptions{})
+		check(t, errors.Join(other.Release(otherHeld), lock.Release(t.Context())))
+		if fence.Check(held) == nil {
+			t.Error("a released lock still lets writes through")
 		}
-		other, err := store.Lock(t.Context(), "b", time.Now, neverLost)
-		check(t, err)
-		check(t, errors.Join(other.Release(t.Context()), lock.Release(t.Context())))
-		lock, err = store.Lock(t.Context(), "a", time.Now, neverLost)
-		check(t, err)
+		_, lock = acquire(t, store, "a", LockOptions{})
 		check(t, lock.Release(t.Context()))
 	})
 }
@@ -44,25 +59,46 @@ func TestHolderThatIsCutOffStopsBeforeAnotherCanStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := open(t, "file://"+t.TempDir())
 		link := &unreliable{backend: store.backend}
-		lost := make(chan error, 1)
-		first, err := (&Store{backend: link}).Lock(t.Context(), "a", time.Now, func(err error) { lost <- err })
-		check(t, err)
+		held, first := acquire(t, &Store{url: "link", backend: link}, "a", LockOptions{})
 		link.down.Store(true)
-		<-lost
-		time.Sleep(leaseMargin - time.Second)
-		if _, err := store.Lock(t.Context(), "a", time.Now, nil); !errors.Is(err, ErrLocked) {
-			t.Fatalf("within the margin, a second writer got %v", err)
+		<-held.Done()
+		if err := fence.Check(context.WithoutCancel(held)); !errors.Is(err, fence.ErrClosed) {
+			t.Fatalf("a write that outlives cancellation got %v", err)
 		}
+		time.Sleep(DefaultLockTime/3 - time.Second)
+		wantLocked(t, store, LockOptions{})
 		time.Sleep(2 * time.Second)
-		second, err := store.Lock(t.Context(), "a", time.Now, func(err error) { t.Error(err) })
-		check(t, err)
+		_, second := acquire(t, store, "a", LockOptions{})
 
-		link.down.Store(false)
+		// The link is still down, so this would fail if it wrote.
 		check(t, first.Release(t.Context()))
-		if _, err := store.Lock(t.Context(), "a", time.Now, nil); !errors.Is(err, ErrLocked) {
-			t.Fatalf("the old holder freed the new one's lock: %v", err)
-		}
+		wantLocked(t, store, LockOptions{})
 		check(t, second.Release(t.Context()))
+	})
+}
+
+func TestLockOutlastsAShortOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		link := &unreliable{backend: open(t, "file://"+t.TempDir()).backend}
+		held, lock := acquire(t, &Store{url: "link", backend: link}, "a", LockOptions{})
+		link.down.Store(true)
+		time.Sleep(25 * time.Second)
+		link.down.Store(false)
+		time.Sleep(5 * time.Minute)
+		check(t, errors.Join(held.Err(), lock.Release(held)))
+	})
+}
+
+func TestHolderLearnsThatItsLockWasBroken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := open(t, "file://"+t.TempDir())
+		held, lock := acquire(t, store, "a", LockOptions{})
+		check(t, lock.object.Update(t.Context(), func(l *lease) error { *l = lease{}; return nil }))
+		time.Sleep(DefaultLockTime/6 + time.Second)
+		if cause := context.Cause(held); !errors.Is(cause, fence.ErrClosed) {
+			t.Errorf("after a renewal, the holder has %v", cause)
+		}
+		check(t, lock.Release(held))
 	})
 }
 
