@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"keelson/internal/fence"
 )
 
 // folderBackend keeps objects as files that only their owner can read.
@@ -47,6 +49,9 @@ func (f folderBackend) put(ctx context.Context, key string, data []byte, previou
 	if current != previous {
 		return "", ErrConflict
 	}
+	if err := fence.Check(ctx); err != nil {
+		return "", err
+	}
 	return contentVersion(data), replaceFile(path, data)
 }
 
@@ -65,7 +70,10 @@ func (f folderBackend) list(_ context.Context, parent string) (folders, files []
 	return folders, files, err
 }
 
-func (f folderBackend) remove(_ context.Context, key string) error {
+func (f folderBackend) remove(ctx context.Context, key string) error {
+	if err := fence.Check(ctx); err != nil {
+		return err
+	}
 	if err := os.Remove(filepath.Join(string(f), key)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

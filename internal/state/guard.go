@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"keelson/internal/fence"
 )
 
 const (
@@ -158,7 +160,7 @@ func (s silence) Unwrap() error { return s.error }
 // call notes a failure that may be the whole store's.
 func (g *guarded) call(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
 	err := within(ctx, limit, call)
-	if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(ctx.Err(), context.Canceled) {
+	if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, fence.ErrClosed) && !errors.Is(ctx.Err(), context.Canceled) {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
 		g.doubted = true

@@ -135,8 +135,7 @@ func TestAStoreThatTurnsNewerIsLeftAloneAndItsLockGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := t.Context()
 		store, folder := troubledStore(t)
-		lost := make(chan error, 1)
-		lock, err := store.Lock(ctx, "a", time.Now, func(err error) { lost <- err })
+		held, lock, err := store.Acquire(ctx, "a", LockOptions{})
 		check(t, err)
 		check(t, store.RefuseNewer(ctx))
 		file := filepath.Join(string(folder.folderBackend), markerKey)
@@ -152,11 +151,12 @@ func TestAStoreThatTurnsNewerIsLeftAloneAndItsLockGivenUp(t *testing.T) {
 			}
 			return nil
 		})
+		<-held.Done()
 		shelf := ShelfAt[Record](store, "history")
 		_, _, readErr := store.Record("a").Read(ctx)
 		_, writeErr := store.Record("b").Write(ctx, Record{}, "")
 		_, listErr := store.Clusters(ctx)
-		for i, err := range []error{readErr, writeErr, listErr, shelf.At("x").Replace(ctx, Record{}), shelf.Remove(ctx, "x"), store.RefuseNewer(ctx), <-lost} {
+		for i, err := range []error{readErr, writeErr, listErr, shelf.At("x").Replace(ctx, Record{}), shelf.Remove(ctx, "x"), store.RefuseNewer(ctx), context.Cause(held)} {
 			if !errors.Is(err, ErrNewer) {
 				t.Errorf("call %d gave the error %v", i, err)
 			}
