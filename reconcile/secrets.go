@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"keelson/internal/nodeconfig"
 	"keelson/internal/state"
 )
 
@@ -65,6 +67,18 @@ func (e *Engine) editSecrets(ctx context.Context, cluster string, edit func(stat
 	}
 	_, err = e.store.Secrets(cluster).Write(ctx, secrets, version)
 	return err
+}
+
+// checkSecretsNotLost keeps a lost object from being taken for a wish to withdraw the registries' passwords.
+// Deleting a secret leaves the object, so that only a lost one reads as nil.
+func (p *Plan) checkSecretsNotLost() error {
+	for key := range p.record.Resources {
+		if p.secrets == nil && strings.HasSuffix(key, "/"+nodeconfig.DockerConfigPath) {
+			return fmt.Errorf("the machines have the secret %s, but the cluster's secrets.json is not in the state store: "+
+				"restore that file, or run `keelson secret set %[1]s --cluster %s --file FILE`", DockerConfig, p.Cluster)
+		}
+	}
+	return nil
 }
 
 // encryptionKeys identifies each key of an EncryptionConfiguration, by its provider, name and value.
