@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"keelson/internal/awsconfig"
 	"keelson/internal/evaluate"
 	"keelson/internal/report"
 )
@@ -37,7 +38,7 @@ func run() int {
 	// After the first signal, a second one kills the process.
 	context.AfterFunc(ctx, stop)
 
-	err := newRootCommand().ExecuteContext(ctx)
+	err := newRootCommand().ExecuteContext(awsconfig.Share(ctx))
 	if err == nil {
 		return 0
 	}

@@ -26,10 +26,9 @@ const (
 	attemptTimeout = time.Minute
 )
 
-// Load reads the SDK's usual environment variables and files.
-func Load(ctx context.Context) (aws.Config, error) {
+func load(ctx context.Context) (aws.Config, error) {
 	loaded, err := config.LoadDefaultConfig(ctx,
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout).WithTransportOptions(keepConnections)),
 		config.WithLogger(logging.Nop{}),
 		config.WithAppID("keelson"),
 		config.WithAPIOptions([]func(*middleware.Stack) error{nameMissingPermissions, KeepReplies, fenceWrites}),

@@ -1,7 +1,6 @@
 package awsconfig
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,16 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
-
-// AnyS3 makes a client for buckets that may be in any region.
-func AnyS3(ctx context.Context) (*s3.Client, error) {
-	config, err := Load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	config.Region = cmp.Or(config.Region, "us-east-1")
-	return S3(config), nil
-}
 
 // BucketRegion remembers that S3 has said that a bucket is not in the configured region.
 type BucketRegion struct{ named atomic.Pointer[string] }
