@@ -19,6 +19,9 @@ func TestImportsPointOneWay(t *testing.T) {
 			return strings.HasPrefix(name, "internal/sandbox") || name == "cmd/sandbox" || name == "bench"
 		}
 		seen += min(ranks[name], 1)
+		if slices.Contains(dependencies, "plugin") && name == "cmd/keelson" {
+			t.Error("keelson depends on plugin: with cgo, the linker then keeps all code, and the binary is far larger")
+		}
 		for _, dependency := range dependencies {
 			if ranks[name] > 0 && ranks[dependency] > 0 && ranks[dependency] <= ranks[name] {
 				t.Errorf("%s depends on %s", name, dependency)

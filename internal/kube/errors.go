@@ -55,7 +55,7 @@ func isTransient(err error) bool {
 		passingFault.MatchString(err.Error())
 }
 
-// isImmutable is narrower than ssa's test, for which every invalid object needs replacing.
+// isImmutable is narrow, since an object that is merely invalid must not be replaced.
 func isImmutable(err error) bool {
 	refused := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
 	return refused && immutable.MatchString(err.Error())

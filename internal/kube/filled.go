@@ -2,11 +2,11 @@ package kube
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/base64"
 	"slices"
 	"strings"
 
-	ssautils "github.com/fluxcd/pkg/ssa/utils"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -16,7 +16,6 @@ func removeFilledFields(object *unstructured.Unstructured) {
 	case k.is(clusterRoleKind) && object.Object["aggregationRule"] != nil:
 		delete(object.Object, "rules")
 	case k.is(crdKind):
-		ssautils.RemoveCABundleFromCRD(object)
 		removeStandInBundle(object, object.Object, "spec", "conversion", "webhook", "clientConfig")
 	case k.is(apiServiceKind):
 		removeStandInBundle(object, object.Object, "spec")
@@ -36,7 +35,10 @@ func removeStandInBundle(object *unstructured.Unstructured, fields map[string]an
 	bundle, err := base64.StdEncoding.DecodeString(strings.TrimSpace(encoded))
 	annotations := object.GetAnnotations()
 	injected := annotations[injectAnnotation] != "" || annotations[injectAnnotation+"-secret"] != "" || annotations[certManagerGroup+"/inject-apiserver-ca"] == "true"
-	if injected || err == nil && !bytes.Contains(bundle, []byte("BEGIN CERTIFICATE")) {
+	standIn := err == nil && !bytes.Contains(bundle, []byte("BEGIN CERTIFICATE"))
+	// The server refuses a CRD whose bundle it can't parse.
+	refused := keyOf(object).is(crdKind) && (err != nil || !x509.NewCertPool().AppendCertsFromPEM(bundle))
+	if injected || standIn || refused {
 		unstructured.RemoveNestedField(fields, path...)
 	}
 }

@@ -3,8 +3,8 @@ package kube
 import (
 	"cmp"
 	"slices"
+	"strings"
 
-	"github.com/fluxcd/pkg/ssa"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -47,17 +47,32 @@ func (k key) stage() stage {
 	return customStage
 }
 
+// rank puts a kind of one stage after those that it may name. Any that is not listed has rank 0.
+func (k key) rank() int {
+	early := []string{
+		"CustomResourceDefinition", "Namespace", "ClusterRole", "Class", "ClusterRoleBinding", // the cluster's
+		"ResourceQuota", "ServiceAccount", "Role", "RoleBinding", "ConfigMap", "Secret", "Service", "LimitRange", // what pods start with
+		"Deployment", "StatefulSet", "CronJob", "PodDisruptionBudget",
+	}
+	kind := k.Kind
+	switch {
+	case strings.HasSuffix(kind, "WebhookConfiguration"):
+		return 1
+	case strings.HasSuffix(kind, "Class"):
+		kind = "Class"
+	}
+	if i := slices.Index(early, kind); i >= 0 {
+		return i - len(early)
+	}
+	return 0
+}
+
 // compareKeys gives the order of applying.
 func compareKeys(a, b key) int {
-	switch {
-	case a.groupKind() == b.groupKind():
+	if a.groupKind() == b.groupKind() {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	case a.stage() != b.stage():
-		return cmp.Compare(a.stage(), b.stage())
-	case ssa.IsLessThan(a.groupKind(), b.groupKind()):
-		return -1
 	}
-	return 1
+	return cmp.Or(cmp.Compare(a.stage(), b.stage()), cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind))
 }
 
 // hasReadiness leaves out claims, which may stay unbound until a pod uses them.

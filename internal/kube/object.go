@@ -1,10 +1,11 @@
 package kube
 
 import (
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"slices"
 
-	"github.com/fluxcd/pkg/ssa/normalize"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -85,22 +86,31 @@ func removeServerFields(object *unstructured.Unstructured) {
 	}
 }
 
-// encodeStringData moves stringData into data, without which a dropped key
-// would never be removed. Nothing else is taken from ssa's normal form: it
-// passes through Go types, which lose misspelt fields and explicit zeros.
+// encodeStringData moves stringData into data, without which a dropped key would never be removed.
 func encodeStringData(secret *unstructured.Unstructured) error {
-	normal := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "v1", "kind": secretKind, "data": secret.Object["data"], "stringData": secret.Object["stringData"],
-	}}
-	err := normalize.Unstructured(normal)
-	if _, unconverted := normal.Object["stringData"]; err != nil || unconverted {
+	var binary map[string][]byte
+	var plain map[string]string
+	if !fits(secret.Object["data"], &binary) || !fits(secret.Object["stringData"], &plain) {
 		return errors.New("every value under data must be a base64 string, and every value under stringData a string; put numbers in quotes")
 	}
+	data := map[string]any{}
+	for name, value := range binary {
+		data[name] = base64.StdEncoding.EncodeToString(value)
+	}
+	for name, value := range plain {
+		data[name] = base64.StdEncoding.EncodeToString([]byte(value))
+	}
 	delete(secret.Object, "stringData")
-	if data, found := normal.Object["data"]; found {
+	if len(data) > 0 {
 		secret.Object["data"] = data
 	}
 	return nil
+}
+
+// fits decodes a field into target. It keeps the decoder's error to itself, as that may quote a secret.
+func fits(field, target any) bool {
+	encoded, err := json.Marshal(field)
+	return err == nil && json.Unmarshal(encoded, target) == nil
 }
 
 // marked returns a copy of the object with the owner's label.

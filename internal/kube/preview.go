@@ -2,18 +2,15 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/fluxcd/pkg/ssa"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/spec3"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -25,45 +22,6 @@ const (
 	schemaAttempts = 10
 	schemaPause    = 500 * time.Millisecond
 )
-
-// handEditors are the field managers whose fields we take over, and so remove
-// unless the definition has them. Left out are kubectl label, annotate and
-// rollout: undoing a restart's annotation would restart the pods again.
-func handEditors() []ssa.FieldManager {
-	managers := []ssa.FieldManager{{Name: "kubectl", ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply}}
-	for _, command := range []string{"client-side-apply", "create", "edit", "patch", "replace", "set"} {
-		managers = append(managers, ssa.FieldManager{Name: "kubectl-" + command, ExactMatch: true, OperationType: metav1.ManagedFieldsOperationUpdate})
-	}
-	return append(managers, ssa.FieldManager{Name: partialManager, ExactMatch: true, OperationType: metav1.ManagedFieldsOperationUpdate})
-}
-
-// ownersAfterTakeover returns the object's field managers once hand edits are ours, and whether there are any.
-func ownersAfterTakeover(live *unstructured.Unstructured) (owners []metav1.ManagedFieldsEntry, edited bool, err error) {
-	patches, err := ssa.PatchReplaceFieldsManagers(live, handEditors(), fieldManager)
-	if err != nil || len(patches) == 0 {
-		return live.GetManagedFields(), false, err
-	}
-	return patches[0].Value, true, nil
-}
-
-// takeOver makes hand-edited fields ours, and returns the object as it then is.
-func (a *api) takeOver(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	owners, edited, err := ownersAfterTakeover(live)
-	if err != nil || !edited {
-		return live, err
-	}
-	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": live.GetResourceVersion(), "managedFields": owners},
-	})
-	if err != nil {
-		return nil, err
-	}
-	objects, err := a.collection(ctx, live.GroupVersionKind(), live.GetNamespace())
-	if err != nil {
-		return nil, err
-	}
-	return objects.Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-}
 
 // preview returns what the server would store if the object were applied.
 //
@@ -174,15 +132,15 @@ func ownedFields(live *unstructured.Unstructured, version fieldpath.APIVersion) 
 	}
 	owners := fieldpath.ManagedFields{}
 	for i, entry := range slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.FieldsV1 == nil }) {
-		fields, err := ssa.FieldsToSet(*entry.FieldsV1)
+		fields, err := fieldsOf(entry)
 		if err != nil {
-			return nil, fmt.Errorf("reading the fields of %s: %w", entry.Manager, err)
+			return nil, err
 		}
 		name := fmt.Sprint(i)
 		if isOurs(entry) {
 			name = fieldManager
 		}
-		owners[name] = fieldpath.NewVersionedSet(&fields, version, entry.Operation == metav1.ManagedFieldsOperationApply)
+		owners[name] = fieldpath.NewVersionedSet(fields, version, entry.Operation == metav1.ManagedFieldsOperationApply)
 	}
 	return owners, nil
 }
