@@ -66,7 +66,7 @@ func (s *Set) digestOfInputs(sub subject) string {
 		for _, name := range r.inputs {
 			seen[name] = sub.inputs[name].data
 		}
-		if r.match.Exists() {
+		if r.match.value.Exists() {
 			seen[inputCluster] = sub.inputs[inputCluster].data
 		}
 	}

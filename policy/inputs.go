@@ -8,6 +8,7 @@ import (
 
 	"cuelang.org/go/cue"
 
+	"keelson/internal/memo"
 	"keelson/policy/internal/constraint"
 	"keelson/policy/internal/outline"
 	"keelson/schema"
@@ -77,12 +78,17 @@ var outlines = sync.OnceValue(func() map[string]*outline.Outline {
 
 // input is one thing as rules see it.
 type input struct {
-	data  any
-	value func() (cue.Value, error)
+	data   any
+	value  func() (cue.Value, error)
+	digest func() memo.Key
 }
 
 func newInput(data any) input {
-	return input{data, sync.OnceValues(func() (cue.Value, error) { return constraint.Closed(data) })}
+	return input{
+		data,
+		sync.OnceValues(func() (cue.Value, error) { return constraint.Closed(data) }),
+		sync.OnceValue(func() memo.Key { return memo.KeyOf(data) }),
+	}
 }
 
 // plain gives a Go value as decoded JSON.

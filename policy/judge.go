@@ -45,7 +45,7 @@ type hearing struct {
 func (s *Set) judge(r *rule, sub subject) (violations []Violation) {
 	var err error
 	run := func() { violations, err = s.hear(r, sub) }
-	if r.BuiltIn && (r.pack == nil || !r.pack.match.Exists()) {
+	if r.BuiltIn && (r.pack == nil || !r.pack.match.value.Exists()) {
 		run()
 	} else if refusal := s.options.Supervise(r.File, r.ID, run); refusal != nil {
 		return []Violation{s.failure(r, sub, refusal, "look for recursion, or a comprehension that grows without bound")}
@@ -83,7 +83,7 @@ func (s *Set) failure(r *rule, sub subject, err error, fix string) Violation {
 func (s *Set) hear(r *rule, sub subject) ([]Violation, error) {
 	h := hearing{rule: r, subject: sub, severity: r.Severity, root: s.options.Root}
 	if r.pack != nil && sub.cluster != nil {
-		if inPack, err := fits(r.pack.match, sub.inputs[inputCluster]); err != nil {
+		if inPack, err := s.fits(r.pack.match, sub.inputs[inputCluster]); err != nil {
 			return nil, err
 		} else if !inPack {
 			h.severity = r.outside
@@ -93,16 +93,26 @@ func (s *Set) hear(r *rule, sub subject) ([]Violation, error) {
 		return nil, nil
 	}
 	// A fleet's match has chosen its members already.
-	if matches, err := fits(r.match, sub.matchable...); err != nil {
+	if matches, err := s.fits(r.match, sub.matchable...); err != nil {
 		return nil, advice{err, "a match can't read the rule's inputs: write it as a constraint, as in match: labels: env: \"prod\""}
 	} else if !matches && r.Target != TargetFleet {
 		return nil, nil
 	}
 	s.matched[r] = true
+	return s.verdict(h)
+}
+
+// inFull judges the whole subject.
+func (h hearing) inFull() ([]Violation, error) {
 	if err := h.fill(nil); err != nil {
 		return nil, err
 	}
-	if r.BuiltIn && field(r.value, "violations").Exists() {
+	return h.decide()
+}
+
+// decide takes a rule that has been given its inputs.
+func (h hearing) decide() ([]Violation, error) {
+	if h.BuiltIn && field(h.value, "violations").Exists() {
 		return h.stated() // These constrain nothing besides, so there is no need to look.
 	}
 	violations, broken, constraintErr := h.constrained()
@@ -111,24 +121,6 @@ func (s *Set) hear(r *rule, sub subject) ([]Violation, error) {
 		err = advice{err, "its violations may read a value that its own constraint refuses: make them two rules"}
 	}
 	return append(violations, found...), cmp.Or(constraintErr, h.checkWhole(broken), err)
-}
-
-// fits reports whether any of the inputs meets a constraint, which need not exist.
-func fits(match cue.Value, inputs ...input) (bool, error) {
-	if !match.Exists() {
-		return true, nil
-	}
-	for _, in := range inputs {
-		value, err := in.value()
-		if err != nil {
-			return false, err
-		}
-		shortfalls, err := constraint.Check(match.Unify(value), in.data)
-		if err != nil || len(shortfalls) == 0 {
-			return err == nil, err
-		}
-	}
-	return false, nil
 }
 
 // checkWhole fails on a condition that could not be evaluated, and on one that changes what is read before any condition is.

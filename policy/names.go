@@ -70,10 +70,10 @@ func (r *rule) outline(known map[string]*outline.Outline) *outline.Outline {
 // kinds lists those that a rule on objects matches. One that is not known is empty.
 func (r *rule) kinds() (names []string) {
 	// Other groups have kinds of the same names, such as Service.
-	if version, _ := field(r.match, "apiVersion").String(); strings.Contains(version, ".") && !strings.Contains(version, ".k8s.io/") {
+	if version, _ := field(r.match.value, "apiVersion").String(); strings.Contains(version, ".") && !strings.Contains(version, ".k8s.io/") {
 		return nil
 	}
-	kinds := []cue.Value{field(r.match, "kind")}
+	kinds := []cue.Value{field(r.match.value, "kind")}
 	if op, alternatives := kinds[0].Eval().Expr(); op == cue.OrOp {
 		kinds = alternatives
 	}

@@ -11,6 +11,7 @@ import (
 	cueerrors "cuelang.org/go/cue/errors"
 	"cuelang.org/go/cue/token"
 
+	"keelson/internal/cuereads"
 	"keelson/internal/suggest"
 	"keelson/schema"
 )
@@ -27,7 +28,8 @@ type reader struct {
 	start    schema.Position
 	problems []schema.Finding
 	// files are those of the folder that is being read.
-	files []*ast.File
+	files  []*ast.File
+	syntax *cuereads.Package
 }
 
 // position skips the standard library and the helpers, whose names don't start at the repository's root.

@@ -10,6 +10,7 @@ import (
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/format"
 
+	"keelson/internal/cuereads"
 	"keelson/internal/suggest"
 	"keelson/schema"
 )
@@ -63,7 +64,10 @@ type Rule struct {
 // rule is a Rule that can be run.
 type rule struct {
 	Rule
-	value, match cue.Value
+	value cue.Value
+	match matcher
+	// reads says what the rule can see of each input.
+	reads map[string]*cuereads.Reads
 	// inputs starts with the one that is judged. The others are its surroundings.
 	inputs []string
 	// outside is the severity for clusters that the pack leaves out.
@@ -92,7 +96,8 @@ func field(value cue.Value, name string) cue.Value {
 // readRule returns nil for a rule that has a fault.
 func (r *reader) readRule(id string, value cue.Value) *rule {
 	before, at := len(r.problems), r.position(value.Pos())
-	found := &rule{Rule: Rule{ID: id, BuiltIn: r.builtIn, Advisory: true}, value: value, match: field(value, "match")}
+	found := &rule{Rule: Rule{ID: id, BuiltIn: r.builtIn, Advisory: true}, value: value, reads: readsOf(r.syntax, "rules", id)}
+	found.match = matcher{field(value, fieldMatch), found.reads[fieldMatch], fmt.Sprint("rule ", id, r.builtIn)}
 	what := "the rule " + id
 	if !ruleID.MatchString(id) {
 		r.refuse(at, suggest.Quote(id)+" can't be a rule's id", "use letters, digits and dashes, such as no-open-ssh")

@@ -11,6 +11,8 @@ import (
 	"cuelang.org/go/cue"
 
 	"keelson/internal/cuepkg"
+	"keelson/internal/cuereads"
+	"keelson/internal/memo"
 	"keelson/schema"
 )
 
@@ -36,7 +38,7 @@ type Pack struct {
 type pack struct {
 	// raises names the baseline's rules that become errors.
 	raises []string
-	match  cue.Value
+	match  matcher
 }
 
 // Set is the built-in rules and a repository's own, ready to judge. It is not safe for concurrent use.
@@ -49,6 +51,8 @@ type Set struct {
 	// roots are the repository's evaluated folders.
 	roots   []cue.Value
 	matched map[*rule]bool
+	// verdicts says of what a rule or a match has read whether it passed.
+	verdicts *memo.Table[memo.Key, bool]
 }
 
 // Options adjust [Load].
@@ -68,6 +72,7 @@ func Load(fsys fs.FS, options Options) (*Set, error) {
 		options.Supervise = func(_, _ string, evaluate func()) error { evaluate(); return nil }
 	}
 	s := &Set{options: options, packs: map[string]*pack{}, matched: map[*rule]bool{}, Summary: Summary{Waivers: []Waiver{}, Packs: []Pack{}}}
+	s.verdicts = memo.New[memo.Key, bool](mostVerdicts)
 	if err := s.loadBuiltIn(); err != nil {
 		return nil, err
 	}
@@ -91,7 +96,7 @@ func (s *Set) loadBuiltIn() (err error) {
 	if err != nil {
 		return fmt.Errorf("compiling the rules: %w", err)
 	}
-	r := &reader{builtIn: true}
+	r := &reader{builtIn: true, syntax: cuereads.New(root.BuildInstance().Files)}
 	r.each("rules", field(root, "rules"), func(id string, value cue.Value) {
 		if found := r.readRule(id, value); found != nil {
 			if found.Pack != "" {
@@ -135,6 +140,7 @@ func (s *Set) loadOwn(fsys fs.FS) error {
 	// With a rule unread, a name that leads nowhere may only be its echo.
 	whole := len(r.problems) == 0
 	for _, root := range s.roots {
+		r.syntax = cuereads.New(root.BuildInstance().Files)
 		r.each("packs", field(root, "packs"), func(name string, value cue.Value) { s.turnOn(r, name, value) })
 	}
 	changed := map[string]bool{}
@@ -190,10 +196,10 @@ func (s *Set) turnOn(r *reader, name string, value cue.Value) {
 	case !r.onlyFields("the pack "+name, value, []string{"match"}):
 		return
 	}
-	p.match = field(value, "match")
+	p.match = matcher{field(value, fieldMatch), readsOf(r.syntax, "packs", name)[fieldMatch], "pack " + name}
 	r.checkNames(&rule{Rule: Rule{ID: "of the pack " + name}, value: value, inputs: []string{inputCluster}})
 	on := Pack{Name: name, File: at.File, Line: at.Line}
-	if p.match.Exists() {
+	if p.match.value.Exists() {
 		on.Digest = digest(value, nil)
 	}
 	s.Packs = append(s.Packs, on)

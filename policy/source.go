@@ -18,6 +18,7 @@ import (
 	"cuelang.org/go/cue/load"
 	"cuelang.org/go/cue/parser"
 
+	"keelson/internal/cuereads"
 	"keelson/internal/suggest"
 	"keelson/schema"
 )
@@ -176,6 +177,7 @@ func (r *reader) build(fsys fs.FS, files []string, helpers []byte) (cue.Value, b
 		r.refuseCUE(err)
 		return cue.Value{}, false
 	}
+	r.syntax = cuereads.New(instance.Files)
 	return value, true
 }
 

@@ -71,7 +71,7 @@ func (s *Set) noteMatches(judged string, subjects ...subject) {
 		// If it is refused or fails, it does so again when the rule is run.
 		_ = s.options.Supervise(r.File, r.ID, func() {
 			s.matched[r] = s.matched[r] || slices.ContainsFunc(subjects, func(sub subject) bool {
-				matches, err := fits(r.match, sub.matchable...)
+				matches, err := s.fits(r.match, sub.matchable...)
 				return matches || err != nil
 			})
 		})
@@ -139,7 +139,7 @@ func (s *Set) membersOf(r *rule, all []subject) (members []subject, failures []V
 	for _, candidate := range all {
 		var matches bool
 		var err error
-		if refusal := s.options.Supervise(r.File, r.ID, func() { matches, err = fits(r.match, candidate.matchable...) }); refusal != nil {
+		if refusal := s.options.Supervise(r.File, r.ID, func() { matches, err = s.fits(r.match, candidate.matchable...) }); refusal != nil {
 			err = refusal
 		}
 		if err != nil {
@@ -171,10 +171,21 @@ func (s Summary) LeftOut(whole *schema.Repository, fleet []*schema.Cluster) (fin
 	return findings
 }
 
-// Unmatched warns of the repository's own rules that have found nothing to judge so far.
-func (s *Set) Unmatched() (findings []schema.Finding) {
+// TakeMatched names the repository's own rules that have found something to judge since it was last called.
+func (s *Set) TakeMatched() (ids []string) {
 	for _, r := range s.rules {
-		if !r.BuiltIn && r.Severity != Off && !s.matched[r] {
+		if !r.BuiltIn && s.matched[r] {
+			ids = append(ids, r.ID)
+		}
+	}
+	clear(s.matched)
+	return ids
+}
+
+// Unmatched warns of the repository's own rules that have found nothing to judge so far, and are not among those taken.
+func (s *Set) Unmatched(taken ...string) (findings []schema.Finding) {
+	for _, r := range s.rules {
+		if !r.BuiltIn && r.Severity != Off && !s.matched[r] && !slices.Contains(taken, r.ID) {
 			findings = append(findings, schema.Finding{
 				Rule: "rule-unmatched", Severity: schema.SeverityWarning, File: r.File, Line: r.Line, Owner: r.Owner,
 				Message: "the rule " + r.ID + " matches nothing in the repository", Fix: "check the values in its match against `keelson render`",

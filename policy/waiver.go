@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -82,12 +81,13 @@ func (s *Set) readWaiver(r *reader, value cue.Value, whole bool) {
 }
 
 // waiverOf returns the one that lasts longest.
-func (s Summary) waiverOf(rule, cluster string) (Waiver, bool) {
-	fitting := slices.DeleteFunc(slices.Clone(s.Waivers), func(w Waiver) bool { return w.Rule != rule || w.Cluster != cluster })
-	if len(fitting) == 0 {
-		return Waiver{}, false
+func (s Summary) waiverOf(rule, cluster string) (longest Waiver, found bool) {
+	for i := range s.Waivers {
+		if w := &s.Waivers[i]; w.Cluster == cluster && w.Rule == rule && (!found || w.Expires > longest.Expires) {
+			longest, found = *w, true
+		}
 	}
-	return slices.MaxFunc(fitting, func(a, b Waiver) int { return cmp.Compare(a.Expires, b.Expires) }), true
+	return longest, found
 }
 
 // Settle gives violations as findings, with the waivers applied. An error that is

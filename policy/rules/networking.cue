@@ -94,10 +94,11 @@ rules: "flannel-udp-architecture": {
 
 // The VPC's ranges, each with the field that gives it.
 #NetworkRanges: {
-	spec: _
+	first: _
+	more:  _
 	all: [
-		{field: "networkCIDR", cidr: spec.networkCIDR},
-		if spec.additionalNetworkCIDRs != _|_ for i, range in spec.additionalNetworkCIDRs {
+		{field: "networkCIDR", cidr: first},
+		for i, range in more {
 			field: "additionalNetworkCIDRs[\(i)]"
 			cidr:  range
 		},
@@ -109,7 +110,7 @@ rules: "network-size": {
 	message:  "a VPC's ranges must be from /16 to /28"
 	cluster:  _
 	violations: [
-		for range in (#NetworkRanges & {spec: cluster.spec}).all
+		for range in (#NetworkRanges & {first: cluster.spec.networkCIDR, more: *cluster.spec.additionalNetworkCIDRs | []}).all
 		let bits = net.ParseCIDR(range.cidr).prefix_len
 		if bits < 16 || bits > 28 {
 			paths: ["spec.\(range.field)"]
@@ -138,7 +139,7 @@ rules: "subnet-outside-network": {
 	severity: "error"
 	message:  "a subnet must be inside one of the VPC's ranges"
 	cluster:  _
-	let ranges = [for range in (#NetworkRanges & {spec: cluster.spec}).all {range.cidr}]
+	let ranges = [for range in (#NetworkRanges & {first: cluster.spec.networkCIDR, more: *cluster.spec.additionalNetworkCIDRs | []}).all {range.cidr}]
 	let network = strings.Join(ranges, " or ")
 	violations: [
 		for i, subnet in cluster.spec.subnets if subnet.cidr != _|_
@@ -180,8 +181,12 @@ rules: "range-overlap": {
 	severity: "error"
 	message:  "the VPC, pods and services must not share addresses"
 	cluster:  _
-	let own = {for name in ["nonMasqueradeCIDR", "podCIDR", "serviceClusterIPRange"] {(name): {field: name, cidr: cluster.spec[name]}}}
-	let ranges = (#NetworkRanges & {spec: cluster.spec}).all
+	let own = {
+		nonMasqueradeCIDR: {field: "nonMasqueradeCIDR", cidr: cluster.spec.nonMasqueradeCIDR}
+		podCIDR: {field: "podCIDR", cidr: cluster.spec.podCIDR}
+		serviceClusterIPRange: {field: "serviceClusterIPRange", cidr: cluster.spec.serviceClusterIPRange}
+	}
+	let ranges = (#NetworkRanges & {first: cluster.spec.networkCIDR, more: *cluster.spec.additionalNetworkCIDRs | []}).all
 	let pairs = [
 		for range in ranges
 		let wholeOverlaps = (#Ranges & {a: own.nonMasqueradeCIDR.cidr, b: range.cidr}).overlap

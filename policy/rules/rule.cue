@@ -6,3 +6,4 @@ package policy
 //
 // Each evaluation has a cost of its own, so a rule that needs no facts about
 // machines judges the cluster once, and names the group in its violations.
+// Clusters share a verdict if they are equal in what the rule reads, so name single fields, and don't pass whole structs on.

@@ -30,11 +30,7 @@ func Decode(value any) (data any, err error) {
 
 // Closed gives data as a value to which no constraint can add a field. At a hole, it has no value and allows any.
 func Closed(data any, holes ...Path) (cue.Value, error) {
-	text, err := json.Marshal(data)
-	if err != nil {
-		return cue.Value{}, err
-	}
-	expr, err := cuejson.Extract("", text)
+	expr, err := syntaxOf(data)
 	if err != nil {
 		return cue.Value{}, err
 	}
@@ -43,6 +39,28 @@ func Closed(data any, holes ...Path) (cue.Value, error) {
 	}
 	value := cuecontext.New().BuildExpr(ast.NewStruct(ast.NewIdent("#data"), expr)).LookupPath(cue.MakePath(cue.Def("data")))
 	return value, value.Err()
+}
+
+// EachClosed gives an open struct whose fields are [Closed].
+func EachClosed(fields map[string]any) (cue.Value, error) {
+	expr, err := syntaxOf(fields)
+	if err != nil {
+		return cue.Value{}, err
+	}
+	var each []any
+	for name := range fields {
+		each = append(each, name, ast.NewSel(ast.NewIdent("#data"), name))
+	}
+	value := cuecontext.New().BuildExpr(ast.NewStruct(ast.NewIdent("#data"), expr, "each", ast.NewStruct(each...))).LookupPath(cue.MakePath(cue.Str("each")))
+	return value, value.Err()
+}
+
+func syntaxOf(data any) (ast.Expr, error) {
+	text, err := json.Marshal(data)
+	if err != nil {
+		return nil, err
+	}
+	return cuejson.Extract("", text)
 }
 
 func pierce(expr ast.Expr, hole Path) ast.Expr {
