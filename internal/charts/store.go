@@ -21,6 +21,8 @@ const (
 	mostMemory  = 5 * time.Minute
 	// maxHeld bounds the archives that are kept in memory for want of a cache folder.
 	maxHeld = 128 << 20
+	// maxCached bounds those in the cache folder.
+	maxCached = 512 << 20
 )
 
 // Options configure a Store.
@@ -57,6 +59,8 @@ type Store struct {
 	options   Options
 	transport http.RoundTripper
 	now       func() time.Time
+	// room bounds the archives in the cache folder, in bytes.
+	room int64
 	// under is the store whose cache a scratch store reads first.
 	under *Store
 
@@ -76,7 +80,7 @@ type download struct {
 
 // NewStore contacts nothing.
 func NewStore(options Options) *Store {
-	return &Store{options: options, transport: newTransport(), now: time.Now,
+	return &Store{options: options, transport: newTransport(), now: time.Now, room: maxCached,
 		downloads: map[Locked]*download{}, held: map[Ref][]byte{}}
 }
 
@@ -105,19 +109,22 @@ func (s *Store) Cached(chart schema.Chart, digest string) ([]byte, bool) {
 	if s.options.CacheDir == "" {
 		return nil, false
 	}
-	cache := os.DirFS(s.options.CacheDir)
 	if digest == "" {
-		text, _ := readFile(cache, refFile(ref), 1<<10) // What cannot be read is not cached.
-		digest = strings.TrimSpace(string(text))
+		digest = s.digestIn(refFile(ref))
 	}
 	if !digestPattern.MatchString(digest) {
 		return nil, false
 	}
-	archive, err := readFile(cache, archiveFile(digest), maxArchiveSize)
+	archive, err := readFile(os.DirFS(s.options.CacheDir), archiveFile(digest), maxArchiveSize)
 	if err != nil || DigestOf(archive) != digest {
 		return nil, false
 	}
 	return archive, true
+}
+
+func (s *Store) digestIn(name string) string {
+	text, _ := readFile(os.DirFS(s.options.CacheDir), name, 1<<10) // What cannot be read is not cached.
+	return strings.TrimSpace(string(text))
 }
 
 func archiveFile(digest string) string {
@@ -132,6 +139,7 @@ func refFile(ref Ref) string {
 // Fetch returns a chart's archive from the cache, or else downloads it. A digest that is given must match.
 func (s *Store) Fetch(ctx context.Context, chart schema.Chart, digest string) ([]byte, error) {
 	if archive, ok := s.Cached(chart, digest); ok {
+		s.noteUse(archive)
 		return archive, nil
 	}
 	d := s.join(ctx, Locked{RefOf(chart), digest})
@@ -212,9 +220,12 @@ func verify(archive []byte, want Locked) error {
 
 func (s *Store) keep(ref Ref, archive []byte) {
 	digest, folder := DigestOf(archive), s.options.CacheDir
-	saved := folder != "" && !s.options.ReadOnly &&
+	saved := s.writes() &&
 		WriteFile(filepath.Join(folder, archiveFile(digest)), archive) == nil &&
 		WriteFile(filepath.Join(folder, refFile(ref)), []byte(digest+"\n")) == nil
+	if saved {
+		s.prune()
+	}
 
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
