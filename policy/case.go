@@ -16,9 +16,9 @@ type Case struct {
 
 // History is what a cluster has been.
 type History struct {
-	// Admitted is the definition that an apply last began with, or nil for a new
-	// cluster. Its violations are the standing ones.
-	Admitted *schema.Cluster
+	// Admitted reads the definition that an apply last began with, whose violations
+	// are the standing ones. If there is none, it is nil or it returns nil.
+	Admitted func() (*schema.Cluster, error)
 	// Steps are the definitions from which the new one is a transition.
 	Steps []*schema.Cluster
 }

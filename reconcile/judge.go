@@ -85,11 +85,13 @@ func (e *Engine) caseOf(ctx context.Context, plan *Plan) policy.Case {
 
 // history gives two steps if the last apply did not finish, since the cluster may then be like either definition.
 func (e *Engine) history(ctx context.Context, plan *Plan) (history policy.History, err error) {
-	admitted, _, err := e.store.Admitted(plan.Cluster).Read(ctx)
-	if err != nil || len(plan.record.Resources) == 0 {
-		return history, err
+	if len(plan.record.Resources) == 0 {
+		return history, nil
 	}
-	history.Admitted = admitted.Whole()
+	history.Admitted = sync.OnceValues(func() (*schema.Cluster, error) {
+		admitted, _, err := e.store.Admitted(plan.Cluster).Read(ctx)
+		return admitted.Whole(), err
+	})
 	wanted, _ := plan.fingerprint()
 	var steps []*schema.Cluster
 	for _, text := range []json.RawMessage{plan.record.Attempted, plan.record.Definition} {

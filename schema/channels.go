@@ -18,9 +18,16 @@ func (d *document) localChannels() (files []string) {
 	return files
 }
 
+// channelSet is the files of channels, and their folders.
+type channelSet struct{ files, folders pathSet }
+
+func (s channelSet) add(files []string) {
+	for _, file := range files {
+		s.files[file], s.folders[path.Dir(file)] = true, true
+	}
+}
+
 // belongsTo reports whether a unit is one of the channels, or a manifest below one's folder.
-func (u *unit) belongsTo(channels []string) bool {
-	return slices.ContainsFunc(channels, func(channel string) bool {
-		return channel == u.files[0] && !slices.ContainsFunc(u.documents, (*document).isOurs) || holdsFile(path.Dir(channel), u.files[0]) && u.isForeign()
-	})
+func (u *unit) belongsTo(channels channelSet) bool {
+	return channels.files[u.files[0]] && !slices.ContainsFunc(u.documents, (*document).isOurs) || channels.folders.holds(u.files[0]) && u.isForeign()
 }

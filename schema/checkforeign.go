@@ -48,21 +48,16 @@ func (l *loader) nameOtherKinds(b *bundle) {
 	if !strings.HasPrefix(b.definition.cluster.APIVersion, "kops") {
 		return
 	}
-	for _, u := range l.units {
-		for _, d := range u.documents {
-			if d.kind != "" {
-				continue
-			}
-			kind := d.root.TextAt("kind")
-			fate, known := l.schemas.fates[kindCluster]["kind"][kind]
-			if !known && (u != b.definition.unit || !d.isForeign() || kind == "") {
-				continue
-			}
-			for i := range l.reports {
-				if r := &l.reports[i]; r.Rule == "unknown-kind" && slices.Contains(d.problems, r.Problem) {
-					r.Rule, r.Fix = "unsupported", cmp.Or(fate.Fix, r.Fix)
-					r.Message = fmt.Sprintf("an object of the kind %s is not supported among the definitions", suggest.Quote(kind))
-				}
+	for _, d := range l.strangers {
+		kind := d.root.TextAt("kind")
+		fate, known := l.schemas.fates[kindCluster]["kind"][kind]
+		if !known && (d.unit != b.definition.unit || !d.isForeign() || kind == "") {
+			continue
+		}
+		for i := range l.reports {
+			if r := &l.reports[i]; r.Rule == "unknown-kind" && slices.Contains(d.problems, r.Problem) {
+				r.Rule, r.Fix = "unsupported", cmp.Or(fate.Fix, r.Fix)
+				r.Message = fmt.Sprintf("an object of the kind %s is not supported among the definitions", suggest.Quote(kind))
 			}
 		}
 	}

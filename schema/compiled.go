@@ -9,11 +9,10 @@ type Compiled struct{ schemas *schemas }
 // Load is [Load], and compiles the schemas only the first time.
 func (c *Compiled) Load(fsys fs.FS, options ...Option) (*Repository, error) {
 	if c.schemas == nil {
-		schemas, err := compileSchemas()
+		schemas, err := newSchemas()
 		if err != nil {
 			return nil, err
 		}
-		schemas.introduceKinds()
 		c.schemas = schemas
 	}
 	return c.schemas.load(fsys, options)

@@ -1,14 +1,17 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"keelson/internal/memo"
 	"keelson/schema/internal/tree"
 )
 
@@ -34,6 +37,12 @@ type unit struct {
 	failures   []tree.Problem
 	// syntax says why CUE files don't parse, better than loading them does.
 	syntax []tree.Problem
+
+	// key stands for the names and the text. The memo is nil if anything is wrong.
+	key  memo.Key
+	memo *unitMemo
+	// outlined is set while the documents are stand-ins.
+	outlined bool
 }
 
 func (u *unit) start() tree.Position {
@@ -160,26 +169,31 @@ func (l *loader) readFile(name string) ([]byte, error) {
 	return fs.ReadFile(l.fsys, name)
 }
 
-// setManifestsAside drops the files that clusters name as Kubernetes manifests,
-// and returns those paths. A path that holds a definition hides nothing.
+// setManifestsAside drops the files that clusters name as Kubernetes manifests.
+// A path that holds a definition hides nothing.
 func (l *loader) setManifestsAside() {
 	var defining []*unit
+	// holders gives the first file with a definition in or at each path.
+	holders := map[string]string{}
 	for _, u := range l.units {
-		if slices.ContainsFunc(u.documents, (*document).isOurs) {
-			defining = append(defining, u)
+		if !slices.ContainsFunc(u.documents, (*document).isOurs) {
+			continue
+		}
+		defining = append(defining, u)
+		for outer := range around(u.files[0]) {
+			holders[outer] = cmp.Or(holders[outer], u.files[0])
 		}
 	}
-	var paths, channels []string
+	paths, channels, likely := pathSet{}, channelSet{pathSet{}, pathSet{}}, pathSet{}
 	for _, u := range defining {
 		for _, d := range u.documents {
-			paths, channels = append(paths, d.manifestPaths(defining)...), append(channels, d.localChannels()...)
+			paths.add(d.manifestPaths(holders)...)
+			channels.add(d.localChannels())
 		}
 	}
-	slices.Sort(paths)
-	paths, channels = slices.Compact(paths), slices.Compact(slices.Sorted(slices.Values(channels)))
-	likely := l.likelyManifests()
+	likely.add(l.likelyManifests()...)
 	l.units = slices.DeleteFunc(l.units, func(u *unit) bool {
-		return isUnder(paths, u.files[0]) || isUnder(likely, u.files[0]) && u.isForeign() || u.belongsTo(channels)
+		return paths.holds(u.files[0]) || likely.holds(u.files[0]) && u.isForeign() || u.belongsTo(channels)
 	})
 }
 
@@ -197,21 +211,44 @@ func (l *loader) likelyManifests() []string {
 	return paths
 }
 
-func isUnder(paths []string, file string) bool {
-	return slices.ContainsFunc(paths, func(outer string) bool { return holdsFile(outer, file) })
+// around gives a file's path, and then each folder's above it, up to ".".
+func around(file string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for yield(file) && file != "." {
+			file = path.Dir(file)
+		}
+	}
 }
 
-func (d *document) manifestPaths(defining []*unit) []string {
+// pathSet is files and folders.
+type pathSet map[string]bool
+
+func (s pathSet) add(paths ...string) {
+	for _, each := range paths {
+		s[each] = true
+	}
+}
+
+func (s pathSet) holds(file string) bool {
+	for outer := range around(file) {
+		if s[outer] {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *document) manifestPaths(holders map[string]string) []string {
 	if d.kind != kindCluster {
 		return nil
 	}
 	var paths []string
 	for i, entry := range d.cluster.Spec.Reconcile.Manifests {
 		field := tree.Index("spec.reconcile.manifests", i)
-		switch held := slices.IndexFunc(defining, func(u *unit) bool { return holdsFile(entry, u.files[0]) }); {
+		switch held := holders[entry]; {
 		case !d.sound(field):
-		case held >= 0:
-			d.refuse(field, "manifest-path", fmt.Sprintf("%s takes in %s, which holds definitions", field, defining[held].files[0]),
+		case held != "":
+			d.refuse(field, "manifest-path", fmt.Sprintf("%s takes in %s, which holds definitions", field, held),
 				"keep Kubernetes manifests in files or a folder of their own")
 		default:
 			paths = append(paths, entry)

@@ -26,6 +26,8 @@ type document struct {
 	source   Source
 	unsound  Paths
 	problems []tree.Problem
+	// ownProblems counts those that the document has whatever is around it.
+	ownProblems int
 
 	// The one that the kind calls for holds what is sound, with its defaults.
 	cluster    Cluster
@@ -93,6 +95,7 @@ func (l *loader) read(u *unit) {
 				d.unsound = Paths{""}
 				d.refuse("", "rule-failed", err.Error(), "this is a fault in Keelson; please report it, with the definition")
 			}
+			d.ownProblems = len(d.problems)
 		}
 	})
 	if refusal != nil {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"keelson/internal/memo"
 	"keelson/internal/suggest"
 	"keelson/schema/internal/tree"
 )
@@ -20,6 +21,10 @@ type bundle struct {
 	// partial is set if a group of the cluster may be in a file that can't be read or placed.
 	partial bool
 	cluster *Cluster
+
+	// key stands for the documents, if isKeyed. With passedOver, they may be stand-ins.
+	key                 memo.Key
+	isKeyed, passedOver bool
 }
 
 func (b *bundle) documents() []*document {
@@ -86,7 +91,7 @@ func (j *joiner) survey(u *unit, home *folder) {
 			}
 			j.complete = j.complete && d.sound("metadata.name")
 		case "":
-			j.complete = false
+			j.complete, j.strangers = false, append(j.strangers, d)
 			if d.seemsToBeCluster() {
 				j.noteUnreadCluster(home, d.root.Words())
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"keelson/internal/readlog"
 	"keelson/schema/internal/tree"
 )
 
@@ -29,20 +30,24 @@ func Supervised(supervise func(file string, evaluate func()) error) Option {
 	return func(l *loader) { l.supervise = supervise }
 }
 
+// Parallel lets so many files be evaluated at once, and so [Supervised]'s function be called concurrently.
+func Parallel(files int) Option {
+	return func(l *loader) { l.lanes = files }
+}
+
 // Load reads a config repository, or any folder of definitions. What is wrong
 // with its content is in the result's findings; the error is for a root that
 // can't be read. It runs no policy rule and puts no limit on CUE's time or memory.
 func Load(fsys fs.FS, options ...Option) (*Repository, error) {
-	schemas, err := compileSchemas()
+	schemas, err := newSchemas()
 	if err != nil {
 		return nil, err
 	}
-	schemas.introduceKinds()
 	return schemas.load(fsys, options)
 }
 
 func (s *schemas) load(fsys fs.FS, options []Option) (*Repository, error) {
-	l := &loader{fsys: fsys, schemas: s, within: ".", complete: true,
+	l := &loader{fsys: fsys, schemas: s, within: ".",
 		supervise: func(_ string, evaluate func()) error { evaluate(); return nil }}
 	for _, option := range options {
 		option(l)
@@ -54,17 +59,15 @@ func (s *schemas) load(fsys fs.FS, options []Option) (*Repository, error) {
 	if err := l.discover(); err != nil {
 		return nil, err
 	}
-	for _, unit := range l.units {
-		l.read(unit)
+	if err := l.readAll(l.recall()); err != nil {
+		return nil, err
 	}
-	l.setManifestsAside()
-	l.join()
-	settings, err := l.readSettings()
+	settings, err := l.arrangeAll()
 	if err != nil {
 		return nil, err
 	}
 	for _, bundle := range l.bundles {
-		l.finish(bundle)
+		l.finishOrRecall(bundle)
 	}
 	return l.repository(settings), nil
 }
@@ -75,13 +78,22 @@ type loader struct {
 	within    string
 	alone     bool
 	supervise func(file string, evaluate func()) error
+	lanes     int
+
+	// These are set by [Since].
+	earlier Memo
+	memo    *Memo
+	kept    func(cluster string) bool
+	files   *readlog.Files
 
 	units   []*unit
 	bundles []*bundle
 	// unread holds the groups whose cluster is named only in a file that can't be read.
-	unread   []*document
-	reports  []report
-	complete bool
+	unread []*document
+	// strangers are the documents of no kind of ours.
+	strangers []*document
+	reports   []report
+	complete  bool
 }
 
 // report is a problem and the clusters that it may concern.

@@ -18,11 +18,10 @@ func LoadPrecompiled(fsys fs.FS, options ...Option) (*Repository, error) {
 	defer precompiled.Unlock()
 	// The schemas remember the values that they have seen, so a fuzzer needs new ones now and then.
 	if precompiled.loads%1000 == 0 {
-		compiled, err := compileSchemas()
+		compiled, err := newSchemas()
 		if err != nil {
 			return nil, err
 		}
-		compiled.introduceKinds()
 		precompiled.schemas = compiled
 	}
 	precompiled.loads++

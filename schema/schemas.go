@@ -40,7 +40,7 @@ type kindSchema struct {
 	defaults cue.Value
 }
 
-func compileSchemas() (*schemas, error) {
+func newSchemas() (*schemas, error) {
 	root, err := cuepkg.Build(schemaFiles, "*.cue")
 	if err != nil {
 		return nil, fmt.Errorf("compiling the schemas: %w", err)
@@ -65,6 +65,7 @@ func compileSchemas() (*schemas, error) {
 	if s.catalog, err = catalog.Load(); err != nil {
 		return nil, err
 	}
+	s.introduceKinds()
 	return s, nil
 }
 

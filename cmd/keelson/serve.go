@@ -14,6 +14,7 @@ import (
 	"keelson/gitsrc"
 	"keelson/internal/control"
 	"keelson/internal/daemon"
+	"keelson/internal/evaluate"
 	"keelson/internal/forge"
 	"keelson/internal/history"
 	"keelson/internal/preview"
@@ -56,12 +57,13 @@ func (f *runFlags) assemble(ctx context.Context, options daemon.Options, at *sit
 	s.repository = source.String()
 	sources, book := newSources(ctx, *f.engine.charts), history.Open(options.Store)
 	options.Source, options.Engine, options.Pages = source, engine, at.pages
-	options.Evaluate = newEvaluator(sources)
+	series := new(evaluate.Series)
+	options.Evaluate = newEvaluator(series.Evaluate, sources)
 	if err := f.addSlack(s, &options, engine, book); err != nil {
 		return nil, err
 	}
 	if host != nil {
-		previewer := preview.New(preview.Options{Engine: engine, Sources: sources, Clusters: options.Clusters, Phases: options.Phases})
+		previewer := preview.New(preview.Options{Engine: engine, Sources: sources, Series: series, Clusters: options.Clusters, Phases: options.Phases})
 		f.addPulls(s, &options, pulls.Options{Forge: host, Source: source, Previewer: previewer})
 	}
 	s.daemon = daemon.New(options)

@@ -27,7 +27,7 @@ func (c *Catalog) Render(cluster *schema.Cluster) ([]schema.Addon, []schema.Find
 		listed, found := localChannel(c.fsys, cluster, channel.Manifest, cluster.Source.Position(field))
 		addons, findings = append(addons, listed...), append(findings, under(field, found)...)
 	}
-	addons, findings = withManifests(c.fsys, cluster, addons, findings)
+	addons, findings = withManifests(c.manifestFiles, cluster, addons, findings)
 	findings = append(findings, checkGrants(cluster, addons)...)
 	addons, unmet := c.order(addons)
 	_, unfit := nodeconfig.Needs(addons)
@@ -37,14 +37,14 @@ func (c *Catalog) Render(cluster *schema.Cluster) ([]schema.Addon, []schema.Find
 
 // Manifests is Render with only the plain manifests, since the rest needs a sound definition.
 func Manifests(fsys fs.FS, cluster *schema.Cluster) ([]schema.Addon, []schema.Finding) {
-	addons, findings := withManifests(fsys, cluster, nil, nil)
+	addons, findings := withManifests(newManifestFiles(fsys), cluster, nil, nil)
 	return addons, of(cluster, findings)
 }
 
-func withManifests(fsys fs.FS, cluster *schema.Cluster, addons []schema.Addon, findings []schema.Finding) ([]schema.Addon, []schema.Finding) {
+func withManifests(files manifestFiles, cluster *schema.Cluster, addons []schema.Addon, findings []schema.Finding) ([]schema.Addon, []schema.Finding) {
 	for i, entry := range cluster.Spec.Reconcile.Manifests {
 		field := fmt.Sprintf("spec.reconcile.manifests[%d]", i)
-		addon, found := readManifests(fsys, entry, cluster.Source.Position(field))
+		addon, found := files.read(entry, cluster.Source.Position(field))
 		addons, findings = append(addons, addon), append(findings, under(field, found)...)
 	}
 	for _, clash := range Clashes(addons) {

@@ -8,10 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"cuelang.org/go/cue"
-	"cuelang.org/go/cue/cuecontext"
-	cuejson "cuelang.org/go/encoding/json"
-
 	"keelson/schema"
 )
 
@@ -34,9 +30,8 @@ func readTemplates(fsys fs.FS, root string) ([]*template, error) {
 		return nil, fmt.Errorf("listing add-ons: %w", err)
 	}
 	var templates []*template
-	context := cuecontext.New()
 	for _, entry := range entries {
-		if t := readTemplate(context, fsys, root, entry); t != nil {
+		if t := readTemplate(fsys, root, entry); t != nil {
 			templates = append(templates, t)
 		}
 	}
@@ -45,7 +40,7 @@ func readTemplates(fsys fs.FS, root string) ([]*template, error) {
 
 // Catalog holds the built-in add-ons and a repository's plugins.
 type Catalog struct {
-	fsys              fs.FS
+	manifestFiles
 	builtins, plugins []*template
 	// err keeps every cluster from being rendered.
 	err error
@@ -54,7 +49,7 @@ type Catalog struct {
 // Load reads the plugins of a config repository, which may be nil. What is
 // wrong with one is reported for each cluster that may have it.
 func Load(fsys fs.FS) *Catalog {
-	c := &Catalog{fsys: fsys}
+	c := &Catalog{manifestFiles: newManifestFiles(fsys)}
 	if c.builtins, c.err = builtins(); c.err == nil && fsys != nil {
 		c.plugins, c.err = readPlugins(fsys)
 	}
@@ -68,6 +63,13 @@ func BuiltIn(fsys fs.FS) *Catalog {
 	return c
 }
 
+// Through gives the same catalog, which reads manifests and channels through another view of the repository.
+func (c *Catalog) Through(fsys fs.FS) *Catalog {
+	view := *c
+	view.fsys = fsys
+	return &view
+}
+
 // evaluate gives the add-ons that are written in CUE, built-in or not.
 func (c *Catalog) evaluate(cluster *schema.Cluster) ([]schema.Addon, []schema.Finding) {
 	input, err := inputFor(cluster)
@@ -79,7 +81,7 @@ func (c *Catalog) evaluate(cluster *schema.Cluster) ([]schema.Addon, []schema.Fi
 	}
 	var all []evaluated
 	for _, t := range slices.Concat(c.builtins, c.plugins) {
-		one, has := t.evaluate(c.fsys, cluster, input)
+		one, has := t.evaluate(c.manifestFiles, cluster, input)
 		if !has {
 			continue
 		}
@@ -108,7 +110,7 @@ func replacement(plugin, builtin schema.Addon) schema.Finding {
 }
 
 // inputFor gives the cluster as an add-on sees it: without line numbers, which must not affect what is applied.
-func inputFor(cluster *schema.Cluster) (cue.Value, error) {
+func inputFor(cluster *schema.Cluster) (data any, err error) {
 	groups := make([]map[string]any, len(cluster.InstanceGroups))
 	for i, group := range cluster.InstanceGroups {
 		groups[i] = map[string]any{"name": group.Name, "labels": orEmpty(group.Labels), "spec": group.Spec}
@@ -116,13 +118,10 @@ func inputFor(cluster *schema.Cluster) (cue.Value, error) {
 	// By way of JSON, the whole numbers in a schema.Component stay whole.
 	text, err := json.Marshal(map[string]any{"name": cluster.Name, "labels": orEmpty(cluster.Labels), "spec": cluster.Spec, "instanceGroups": groups})
 	if err != nil {
-		return cue.Value{}, err
+		return nil, err
 	}
-	syntax, err := cuejson.Extract("cluster", text)
-	if err != nil {
-		return cue.Value{}, err
-	}
-	return cuecontext.New().BuildExpr(syntax), nil
+	err = exactDecoder(text).Decode(&data)
+	return data, err
 }
 
 func orEmpty(labels map[string]string) map[string]string {

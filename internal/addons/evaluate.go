@@ -11,6 +11,7 @@ import (
 
 	"cuelang.org/go/cue"
 
+	"keelson/internal/memo"
 	"keelson/internal/suggest"
 	"keelson/schema"
 )
@@ -37,33 +38,95 @@ func (e *evaluated) refuse(at schema.Position, message, fix string) {
 	e.findings = append(e.findings, problem(ruleForm, at, fmt.Sprintf("the add-on %s: %s", e.Name, message), fix))
 }
 
+// output is what the CUE gives a cluster, if it finds nothing wrong.
+type output struct {
+	audience
+	addon     schema.Addon
+	manifests []manifestEntry
+}
+
+// manifestEntry is a path that an add-on names.
+type manifestEntry struct {
+	path string
+	at   schema.Position
+}
+
 // evaluate returns false if the cluster doesn't have the add-on.
-func (t *template) evaluate(fsys fs.FS, cluster *schema.Cluster, input cue.Value) (evaluated, bool) {
-	if slices.ContainsFunc(t.gates, func(gate cue.Value) bool { return turnsAway(given(gate, input), cluster) }) {
+func (t *template) evaluate(files manifestFiles, cluster *schema.Cluster, input any) (evaluated, bool) {
+	if t.turnsAway(cluster, input) {
 		return evaluated{}, false
 	}
 	e := evaluated{Addon: schema.Addon{Name: t.name, BuiltIn: t.builtIn, Plugin: !t.builtIn, Position: t.start}, template: t, cluster: cluster}
 	if t.builtIn {
 		e.Position = cluster.Source.Position(cmp.Or(t.setting, "spec"))
 	}
-	compiled, err := t.compiled()
-	if err == nil {
-		if secrets := cluster.AddonSecrets[t.name]; secrets != nil {
-			compiled = compiled.FillPath(cue.ParsePath("addon.secrets"), secrets)
-		}
-		if e.value = given(compiled, input); turnsAway(e.value, cluster) {
-			return evaluated{}, false
-		}
-		err = e.value.Validate(cue.Concrete(true), cue.Final())
+	out := e.run(input)
+	if out.excludes(cluster) {
+		return evaluated{}, false
 	}
+	for _, entry := range out.manifests {
+		read, findings := files.read(entry.path, entry.at)
+		e.Objects, e.Sealed, e.findings = append(e.Objects, read.Objects...), append(e.Sealed, read.Sealed...), append(e.findings, findings...)
+	}
+	return e, true
+}
+
+// run gives the CUE only the part of the cluster that it reads, and evaluates it once for all that are equal there.
+func (e *evaluated) run(input any) output {
+	t := e.template
+	compiled, err := t.compiled()
+	if err != nil {
+		e.findings = e.explain(err)
+		return output{}
+	}
+	part := compiled.reads.Of(input)
+	key := memo.KeyOf(part, e.cluster.AddonSecrets[t.name])
+	out, known := t.results.Get(key)
+	if !known {
+		// A finding has a line of this cluster's, and so is no use to another.
+		if out = e.compute(compiled.value, part); len(e.findings) > 0 || out.excludes(e.cluster) && !out.disabled {
+			return out
+		}
+		t.results.Put(key, out, weightOf(out.addon))
+	}
+	// The caller writes to these lists.
+	out.addon.Position = e.Position
+	e.Addon = out.addon
+	e.Objects, e.Charts, e.RequiredActions = slices.Clone(e.Objects), slices.Clone(e.Charts), slices.Clone(e.RequiredActions)
+	return out
+}
+
+func weightOf(addon schema.Addon) int {
+	weight := 1000
+	for _, object := range addon.Objects {
+		weight += len(object.JSON)
+	}
+	for _, chart := range addon.Charts {
+		weight += len(chart.Values)
+	}
+	return weight
+}
+
+func (e *evaluated) compute(compiled cue.Value, input any) (out output) {
+	e.template.mutex.Lock()
+	defer e.template.mutex.Unlock()
+	if secrets := e.cluster.AddonSecrets[e.Name]; secrets != nil {
+		compiled = compiled.FillPath(cue.ParsePath("addon.secrets"), secrets)
+	}
+	e.value = given(compiled, input)
+	if out.audience = audienceOf(e.value); out.excludes(e.cluster) {
+		return out
+	}
+	err := e.value.Validate(cue.Concrete(true), cue.Final())
 	if err == nil {
 		e.checkFields()
-		err = cmp.Or(e.readData(), e.readObjects(), e.readCharts(), e.readResources(), e.readFindings(), e.readActions(), e.readManifests(fsys))
+		err = cmp.Or(e.readData(), e.readObjects(), e.readCharts(), e.readResources(), e.readFindings(), e.readActions(), e.listManifests(&out))
 	}
 	if err != nil {
 		e.findings = append(e.findings, e.explain(err)...)
 	}
-	return e, true
+	out.addon = e.Addon
+	return out
 }
 
 // checkFields keeps a misspelt field from doing nothing.
@@ -174,14 +237,13 @@ func (e *evaluated) readFindings() error {
 	return err
 }
 
-func (e *evaluated) readManifests(fsys fs.FS) error {
+func (e *evaluated) listManifests(out *output) error {
 	for _, item := range e.items("manifests") {
 		entry, err := item.String()
 		if err != nil {
 			return err
 		}
-		read, findings := readManifests(fsys, path.Join(e.template.folder, entry), e.placeOf(item))
-		e.Objects, e.Sealed, e.findings = append(e.Objects, read.Objects...), append(e.Sealed, read.Sealed...), append(e.findings, findings...)
+		out.manifests = append(out.manifests, manifestEntry{path.Join(e.template.folder, entry), e.placeOf(item)})
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"keelson/internal/memo"
 	"keelson/schema"
 )
 
@@ -28,9 +29,24 @@ const (
 	fixObject    = "give every object an apiVersion, a kind and a metadata.name, or move the file out of the listed folder"
 )
 
+// mostParsedBytes bounds the text whose objects are remembered.
+const mostParsedBytes = 16 << 20
+
+// manifestFiles parses a file once, however many clusters name it.
+type manifestFiles struct {
+	fsys   fs.FS
+	parsed *memo.Table[namedText, *manifests]
+}
+
+type namedText struct{ name, text string }
+
+func newManifestFiles(fsys fs.FS) manifestFiles {
+	return manifestFiles{fsys, memo.New[namedText, *manifests](mostParsedBytes)}
+}
+
 // manifests collects what one entry of spec.reconcile.manifests holds.
 type manifests struct {
-	fsys     fs.FS
+	manifestFiles
 	objects  []schema.Object
 	sealed   []schema.SealedFile
 	findings []schema.Finding
@@ -40,15 +56,15 @@ func (m *manifests) refuse(rule string, at schema.Position, message, fix string)
 	m.findings = append(m.findings, problem(rule, at, message, fix))
 }
 
-// readManifests reads the file or folder entry, which is written at the given position.
-func readManifests(fsys fs.FS, entry string, at schema.Position) (schema.Addon, []schema.Finding) {
-	m := &manifests{fsys: fsys}
+// read reads the file or folder entry, which is written at the given position.
+func (f manifestFiles) read(entry string, at schema.Position) (schema.Addon, []schema.Finding) {
+	m := &manifests{manifestFiles: f}
 	root := path.Clean(entry)
 	if entry == "" || !fs.ValidPath(root) {
 		m.refuse(rulePath, at, fmt.Sprintf("%q is not a path inside the repository", entry), fixPath)
 		return schema.Addon{Name: entry}, m.findings
 	}
-	err := fs.WalkDir(fsys, root, func(name string, file fs.DirEntry, err error) error {
+	err := fs.WalkDir(f.fsys, root, func(name string, file fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -93,7 +109,14 @@ func (m *manifests) readFile(name string) error {
 	if err != nil {
 		return err
 	}
-	m.addFile(name, text)
+	key := namedText{name, string(text)}
+	file, known := m.parsed.Get(key)
+	if !known {
+		file = &manifests{}
+		file.addFile(name, text)
+		m.parsed.Put(key, file, len(name)+len(text))
+	}
+	m.objects, m.sealed, m.findings = append(m.objects, file.objects...), append(m.sealed, file.sealed...), append(m.findings, file.findings...)
 	return nil
 }
 

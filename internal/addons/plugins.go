@@ -3,6 +3,7 @@ package addons
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -22,29 +23,33 @@ func readPlugins(fsys fs.FS) ([]*template, error) {
 	return readTemplates(fsys, PluginFolder)
 }
 
-// Idle reports what is in the plugins' folder and reaches none of a whole repository's clusters.
-func (c *Catalog) Idle(clusters []*schema.Cluster) (findings []schema.Finding) {
+// Used names the entries of the plugins' folder from which a cluster has something.
+func Used(cluster *schema.Cluster) []string {
 	used := map[string]bool{}
-	for _, cluster := range clusters {
-		for _, addon := range cluster.Addons {
-			used[topOf(addon.Position.File)] = true
-			for _, object := range addon.Objects {
-				used[topOf(object.Position.File)] = true
-			}
-			for _, chart := range addon.Charts {
-				used[topOf(chart.Path)] = true
-			}
+	for _, addon := range cluster.Addons {
+		used[topOf(addon.Position.File)] = true
+		for _, object := range addon.Objects {
+			used[topOf(object.Position.File)] = true
 		}
-		for _, channel := range cluster.Spec.Channels {
-			used[topOf(channel.Manifest)] = true
+		for _, chart := range addon.Charts {
+			used[topOf(chart.Path)] = true
 		}
 	}
+	for _, channel := range cluster.Spec.Channels {
+		used[topOf(channel.Manifest)] = true
+	}
+	delete(used, "")
+	return slices.Sorted(maps.Keys(used))
+}
+
+// Idle reports what is in the plugins' folder, and is [Used] by none of a whole repository's clusters.
+func (c *Catalog) Idle(used []string) (findings []schema.Finding) {
 	entries, _ := fs.ReadDir(c.fsys, PluginFolder) // Each cluster is told of a folder that can't be read.
 	for _, entry := range entries {
 		name := entry.Name()
 		at := schema.Position{File: path.Join(PluginFolder, name), Line: 1}
 		switch i := slices.IndexFunc(c.plugins, func(t *template) bool { return t.name == name }); {
-		case used[name] || strings.HasPrefix(name, ".") || slices.Contains([]string{".md", ".txt"}, path.Ext(name)):
+		case slices.Contains(used, name) || strings.HasPrefix(name, ".") || slices.Contains([]string{".md", ".txt"}, path.Ext(name)):
 		case i >= 0:
 			findings = append(findings, c.plugins[i].idle()...)
 		case path.Ext(name) == ".cue":

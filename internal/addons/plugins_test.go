@@ -127,7 +127,7 @@ func TestABrokenPluginStopsOnlyTheClustersThatItMaySelect(t *testing.T) {
 	var findings []schema.Finding
 	cluster.Addons, findings = catalog.Render(cluster)
 	wantEqual(t, "findings", len(findings), 0)
-	wantOneFinding(t, catalog.Idle([]*schema.Cluster{cluster}), "addons/bad/bad.cue:3 error addon-render", "missing")
+	wantOneFinding(t, catalog.Idle(Used(cluster)), "addons/bad/bad.cue:3 error addon-render", "missing")
 	cluster.Labels = map[string]string{"tier": "prod"}
 	_, findings = catalog.Render(cluster)
 	wantOneFinding(t, findings, "addons/bad/bad.cue:3 error addon-render", "missing")
@@ -159,6 +159,6 @@ func TestWhatReachesNoClusterIsReported(t *testing.T) {
 		catalog := Load(repositoryOf(file, "enabled: false", "addons/listed/cm.yaml", configMap("listed")))
 		cluster := clusterOf(t, `{"reconcile": {"release": 1, "manifests": ["addons/listed"]}}`)
 		cluster.Addons, _ = catalog.Render(cluster)
-		wantOneFinding(t, catalog.Idle([]*schema.Cluster{cluster}), want, "")
+		wantOneFinding(t, catalog.Idle(Used(cluster)), want, "")
 	}
 }

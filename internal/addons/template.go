@@ -1,6 +1,7 @@
 package addons
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"path"
@@ -10,11 +11,22 @@ import (
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/build"
+	"cuelang.org/go/cue/cuecontext"
 	cueerrors "cuelang.org/go/cue/errors"
 	"cuelang.org/go/cue/format"
 	"cuelang.org/go/cue/literal"
+	"cuelang.org/go/cue/parser"
+	cuejson "cuelang.org/go/encoding/json"
 
+	"keelson/internal/cuereads"
+	"keelson/internal/memo"
 	"keelson/schema"
+)
+
+// These bound what is remembered of each add-on.
+const (
+	mostGated       = 1000
+	mostResultBytes = 1 << 20
 )
 
 // template is an add-on that has not been given a cluster yet.
@@ -25,18 +37,32 @@ type template struct {
 	// setting is the field that turns it on, if it says so in plain text.
 	setting string
 	// gates are its enabled and its selector on their own, which are quick to evaluate.
-	gates []cue.Value
+	gates []program
 	// compiled is put off until a cluster has the add-on.
-	compiled func() (cue.Value, error)
+	compiled func() (program, error)
+
+	// mutex keeps the CUE, which is evaluated lazily, to one goroutine.
+	mutex sync.Mutex
+	// gated and results are keyed by what the CUE is given.
+	gated   *memo.Table[memo.Key, audience]
+	results *memo.Table[memo.Key, output]
+}
+
+// program is CUE, and what it can read of a cluster.
+type program struct {
+	value cue.Value
+	reads *cuereads.Reads
 }
 
 // readTemplate returns nil for what is not a folder with CUE files.
-func readTemplate(context *cue.Context, fsys fs.FS, root string, entry fs.DirEntry) *template {
+func readTemplate(fsys fs.FS, root string, entry fs.DirEntry) *template {
 	t := &template{name: entry.Name(), folder: path.Join(root, entry.Name())}
 	if info, err := fs.Stat(fsys, t.folder); strings.HasPrefix(t.name, ".") || err == nil && !info.IsDir() {
 		return nil
 	}
 	t.start = schema.Position{File: t.folder, Line: 1}
+	t.gated, t.results = memo.New[memo.Key, audience](mostGated), memo.New[memo.Key, output](mostResultBytes)
+	context := cuecontext.New()
 	files, fault := fs.ReadDir(fsys, t.folder)
 	var sources []source
 	for _, file := range files {
@@ -55,10 +81,12 @@ func readTemplate(context *cue.Context, fsys fs.FS, root string, entry fs.DirEnt
 	if len(sources) == 0 && fault == nil {
 		return nil
 	}
-	t.compiled = sync.OnceValues(func() (cue.Value, error) {
+	t.compiled = sync.OnceValues(func() (program, error) {
 		if fault != nil {
-			return cue.Value{}, fault
+			return program{}, fault
 		}
+		t.mutex.Lock()
+		defer t.mutex.Unlock()
 		return compile(context, t.name, sources)
 	})
 	return t
@@ -84,7 +112,7 @@ func (t *template) skim(context *cue.Context, file *ast.File) error {
 			t.start = positionOf(field.Pos())
 			// One that refers to more than the cluster doesn't compile here, and so turns no cluster away.
 			if text, err := format.Node(field); err == nil {
-				t.gates = append(t.gates, context.CompileString("cluster: _\n"+string(text)))
+				t.addGate(context, "cluster: _\n"+string(text))
 			}
 		case "setting":
 			if text, ok := field.Value.(*ast.BasicLit); ok {
@@ -95,47 +123,82 @@ func (t *template) skim(context *cue.Context, file *ast.File) error {
 	return nil
 }
 
-func compile(context *cue.Context, name string, own []source) (cue.Value, error) {
+func (t *template) addGate(context *cue.Context, text string) {
+	if file, err := parser.ParseFile("", text); err == nil {
+		t.gates = append(t.gates, program{context.BuildFile(file), cuereads.New([]*ast.File{file}).Input("cluster")})
+	}
+}
+
+func compile(context *cue.Context, name string, own []source) (program, error) {
 	sources, err := withForm(own)
 	if err != nil {
-		return cue.Value{}, err
+		return program{}, err
 	}
 	instance := build.NewContext().NewInstance(name, nil)
 	for _, s := range sources {
 		file, err := s.parse()
 		if err != nil {
-			return cue.Value{}, err
+			return program{}, err
 		}
 		if err := instance.AddSyntax(file); err != nil {
-			return cue.Value{}, err
+			return program{}, err
 		}
 	}
 	value := context.BuildInstance(instance)
 	if instance.Err != nil {
-		return value, instance.Err
+		return program{}, instance.Err
 	}
-	return value.FillPath(cue.ParsePath("addon.name"), name), nil
+	return program{value.FillPath(cue.ParsePath("addon.name"), name), cuereads.New(instance.Files).Input("cluster")}, nil
 }
 
 func field(value cue.Value, name string) cue.Value {
 	return value.LookupPath(cue.MakePath(cue.Str(name)))
 }
 
-func given(value, cluster cue.Value) cue.Value {
-	return value.FillPath(cue.MakePath(cue.Str("cluster")), cluster)
+// given takes a cluster as decoded JSON.
+func given(value cue.Value, cluster any) cue.Value {
+	text, _ := json.Marshal(cluster)              // It was decoded from JSON.
+	syntax, _ := cuejson.Extract("cluster", text) // And it is JSON again.
+	return value.FillPath(cue.MakePath(cue.Str("cluster")), cuecontext.New().BuildExpr(syntax))
+}
+
+// audience says which clusters certainly don't have an add-on.
+type audience struct {
+	disabled bool
+	selector map[string]string
+}
+
+func audienceOf(value cue.Value) (a audience) {
+	enabled, err := field(value, "enabled").Bool()
+	a.disabled = err == nil && !enabled
+	if found := field(value, "selector"); !found.Exists() || found.Decode(&a.selector) != nil {
+		a.selector = nil
+	}
+	return a
+}
+
+func (a audience) excludes(cluster *schema.Cluster) bool {
+	for label, want := range a.selector {
+		if got, has := cluster.Labels[label]; !has || got != want {
+			return true
+		}
+	}
+	return a.disabled
 }
 
 // turnsAway is true only if it is certain that the cluster doesn't have the add-on.
-func turnsAway(value cue.Value, cluster *schema.Cluster) bool {
-	if enabled, err := field(value, "enabled").Bool(); err == nil && !enabled {
-		return true
-	}
-	var selector map[string]string
-	if found := field(value, "selector"); !found.Exists() || found.Decode(&selector) != nil {
-		return false
-	}
-	for label, want := range selector {
-		if got, has := cluster.Labels[label]; !has || got != want {
+func (t *template) turnsAway(cluster *schema.Cluster, input any) bool {
+	for i, gate := range t.gates {
+		part := gate.reads.Of(input)
+		key := memo.KeyOf(i, part)
+		found, known := t.gated.Get(key)
+		if !known {
+			t.mutex.Lock()
+			found = audienceOf(given(gate.value, part))
+			t.mutex.Unlock()
+			t.gated.Put(key, found, 1)
+		}
+		if found.excludes(cluster) {
 			return true
 		}
 	}

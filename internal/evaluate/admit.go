@@ -12,7 +12,7 @@ import (
 
 // Admit judges a cluster's definition against its history. An error among the findings refuses it.
 func (e *Evaluation) Admit(ctx context.Context, c policy.Case) ([]schema.Finding, error) {
-	open := slices.DeleteFunc(e.violations(), func(v policy.Violation) bool { return v.Cluster != c.Cluster.Name || !e.isDeferred(v) })
+	open := e.open[c.Cluster.Name]
 	findings := e.Policy.Settle(open, nil, c.Now)
 	if !addons.HasError(findings) && !e.judges(policy.TargetTransition) {
 		return findings, nil
@@ -21,17 +21,8 @@ func (e *Evaluation) Admit(ctx context.Context, c policy.Case) ([]schema.Finding
 	if err != nil {
 		return nil, err
 	}
-	if addons.HasError(findings) && history.Admitted != nil {
-		// In the fleet only this cluster is put back, so that a newcomer's fault doesn't stop its neighbour.
-		fleet := slices.Clone(e.result.Fleet)
-		if i := slices.IndexFunc(fleet, func(member *schema.Cluster) bool { return member.Name == c.Cluster.Name }); i >= 0 {
-			fleet[i] = history.Admitted
-		}
-		questions := []question{{Target: policy.TargetCluster, Cluster: history.Admitted}}
-		if slices.ContainsFunc(open, e.isOfFleet) {
-			questions = append(questions, question{Target: policy.TargetFleet, Fleet: fleet})
-		}
-		standing, err := e.ask(ctx, questions...)
+	if addons.HasError(findings) {
+		standing, err := e.standing(ctx, history, slices.ContainsFunc(open, e.isOfFleet))
 		if err != nil {
 			return nil, err
 		}
@@ -45,6 +36,31 @@ func (e *Evaluation) Admit(ctx context.Context, c policy.Case) ([]schema.Finding
 	return append(findings, more...), err
 }
 
+// standing gives the violations of the definition that was last admitted.
+func (e *Evaluation) standing(ctx context.Context, history policy.History, inFleet bool) ([]policy.Violation, error) {
+	admitted, err := admittedOf(history)
+	if admitted == nil || err != nil {
+		return nil, err
+	}
+	questions := []question{{Target: policy.TargetCluster, Cluster: admitted}}
+	if inFleet {
+		// In the fleet only this cluster is put back, so that a newcomer's fault doesn't stop its neighbour.
+		fleet := slices.Clone(e.result.Fleet)
+		if i := slices.IndexFunc(fleet, func(member *schema.Cluster) bool { return member.Name == admitted.Name }); i >= 0 {
+			fleet[i] = admitted
+		}
+		questions = append(questions, question{Target: policy.TargetFleet, Fleet: fleet})
+	}
+	return e.ask(ctx, questions...)
+}
+
+func admittedOf(history policy.History) (*schema.Cluster, error) {
+	if history.Admitted == nil {
+		return nil, nil
+	}
+	return history.Admitted()
+}
+
 // AdmitPlan judges what an apply would do. An error among the findings refuses it.
 func (e *Evaluation) AdmitPlan(ctx context.Context, c policy.Case, changes []policy.Change) ([]schema.Finding, error) {
 	if len(changes) == 0 || !e.judges(policy.TargetPlan) {
@@ -54,9 +70,11 @@ func (e *Evaluation) AdmitPlan(ctx context.Context, c policy.Case, changes []pol
 	if err != nil {
 		return nil, err
 	}
-	previous := history.Admitted
+	var previous *schema.Cluster
 	if len(history.Steps) > 0 {
 		previous = history.Steps[len(history.Steps)-1]
+	} else if previous, err = admittedOf(history); err != nil {
+		return nil, err
 	}
 	return e.judgeSteps(ctx, []question{{Target: policy.TargetPlan, Previous: previous, Cluster: c.Cluster, Changes: changes}}, c.Now)
 }

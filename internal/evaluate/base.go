@@ -13,15 +13,46 @@ import (
 )
 
 func (e *Evaluation) askBase(ctx context.Context) (err error) {
-	questions := []question{{Target: policy.TargetFleet, Fleet: e.fleetUnderBase()}}
-	for _, cluster := range e.result.Repository.Clusters {
-		questions = append(questions, question{Target: policy.TargetCluster, Cluster: cluster})
+	if e.underBase, err = e.base.ask(ctx, question{Target: policy.TargetFleet, Fleet: e.fleetUnderBase()}); err != nil {
+		return err
 	}
-	e.underBase, err = e.base.ask(ctx, questions...)
+	// Either evaluation may have put the same policy to the same cluster already.
+	own, inBase, found := e.byCluster(), e.base.byCluster(), map[string][]policy.Violation{}
+	var questions []question
+	for _, cluster := range e.result.Repository.Clusters {
+		switch {
+		case e.policyDigest == e.base.policyDigest:
+			found[cluster.Name] = own[cluster.Name]
+		case e.isAsInBase(cluster):
+			found[cluster.Name] = inBase[cluster.Name]
+		default:
+			questions = append(questions, question{Target: policy.TargetCluster, Cluster: cluster})
+		}
+	}
+	asked, err := e.base.ask(ctx, questions...)
+	for _, v := range asked {
+		found[v.Cluster] = append(found[v.Cluster], v)
+	}
+	for _, cluster := range e.result.Repository.Clusters {
+		e.underBase = append(e.underBase, found[cluster.Name]...)
+	}
 	if e.hasLeftBase() {
 		e.underBase = slices.DeleteFunc(e.underBase, func(v policy.Violation) bool { return v.Cluster != "" && !slices.Contains(e.names(), v.Cluster) })
 	}
 	return err
+}
+
+// byCluster leaves out the violations of the rules on the fleet.
+func (e *Evaluation) byCluster() map[string][]policy.Violation {
+	found := map[string][]policy.Violation{}
+	for _, v := range e.result.Violations[:len(e.result.Violations)-e.result.OfFleet] {
+		found[v.Cluster] = append(found[v.Cluster], v)
+	}
+	return found
+}
+
+func (e *Evaluation) isAsInBase(cluster *schema.Cluster) bool {
+	return e.result.Digests[cluster.Name] == e.base.result.Digests[cluster.Name]
 }
 
 // hasLeftBase is true if these definitions are no longer in the config repository whose policy governed them.
@@ -61,7 +92,7 @@ func (e *Evaluation) Rules() []policy.Rule {
 
 func (e *Evaluation) stepsFromBase() (steps []question) {
 	for _, cluster := range e.result.Repository.Clusters {
-		if previous := e.base.cluster(cluster.Name); previous != nil && meaning(previous) != meaning(cluster) {
+		if previous := e.base.cluster(cluster.Name); previous != nil && !e.isAsInBase(cluster) && meaning(previous) != meaning(cluster) {
 			steps = append(steps, question{Target: policy.TargetTransition, Previous: previous, Cluster: cluster})
 		}
 	}

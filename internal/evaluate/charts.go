@@ -2,16 +2,13 @@ package evaluate
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime"
-	"slices"
-	"sync"
 	"testing/fstest"
 
 	"keelson/internal/charts"
+	"keelson/internal/memo"
+	"keelson/internal/readlog"
 	"keelson/schema"
 )
 
@@ -28,7 +25,7 @@ type renderedChart struct {
 }
 
 // pinCharts is the child's. It packs the repository's own charts, and gives each chart its digest.
-func (p pipeline) pinCharts(result *loaded, cluster *schema.Cluster, lock charts.Lock, badLock bool) (findings []schema.Finding) {
+func (p *packer) pinCharts(files *readlog.Recorder, cluster *schema.Cluster, lock charts.Lock, badLock bool) (findings []schema.Finding) {
 	for _, addon := range cluster.Addons {
 		for i, chart := range addon.Charts {
 			finding := schema.Finding{Cluster: cluster.Name, File: placeOf(addon, chart).File, Line: placeOf(addon, chart).Line}
@@ -46,17 +43,14 @@ func (p pipeline) pinCharts(result *loaded, cluster *schema.Cluster, lock charts
 				}
 				continue
 			}
-			if result.Archives[chart.Path] == nil {
-				archive, err := charts.Pack(p.fsys, chart.Path)
-				if err != nil {
-					finding.Rule, finding.Severity, finding.Fix = ruleChart, schema.SeverityError, "name a folder with a Chart.yaml, or a .tgz file, from the add-on's folder"
-					finding.Message = fmt.Sprintf("the chart %s can't be read: %v", chart.Name, err)
-					findings = append(findings, finding)
-					continue
-				}
-				result.Archives[chart.Path] = archive
+			packed := p.pack(chart.Path)
+			if files.Note(packed.reads.Calls...); packed.err != nil {
+				finding.Rule, finding.Severity, finding.Fix = ruleChart, schema.SeverityError, "name a folder with a Chart.yaml, or a .tgz file, from the add-on's folder"
+				finding.Message = fmt.Sprintf("the chart %s can't be read: %v", chart.Name, packed.err)
+				findings = append(findings, finding)
+				continue
 			}
-			addon.Charts[i].Digest = charts.DigestOf(result.Archives[chart.Path])
+			addon.Charts[i].Digest = packed.digest
 		}
 	}
 	return findings
@@ -79,36 +73,38 @@ func (p pipeline) renderChart() (rendered renderedChart, err error) {
 
 // renderer remembers what charts gave, since a daemon asks the same at every drift check.
 type renderer struct {
-	mutex   sync.Mutex
-	results map[[sha256.Size]byte]*chartResult
+	results *memo.Table[memo.Key, renderedChart]
 	// texts lets a fleet share one copy of each object.
-	texts map[string]string
-	// children bounds those that run at once, as each is timed.
-	children chan struct{}
+	texts *memo.Table[string, string]
+	turns *turns
 }
 
-type chartResult struct {
-	sync.Mutex
-	*renderedChart
-}
-
-func newRenderer() *renderer {
-	return &renderer{results: map[[sha256.Size]byte]*chartResult{}, texts: map[string]string{}, children: make(chan struct{}, runtime.GOMAXPROCS(0))}
+func newRenderer(t *turns) *renderer {
+	return &renderer{memo.New[memo.Key, renderedChart](mostChartBytes), memo.New[string, string](mostChartBytes), t}
 }
 
 func (r *renderer) render(ctx context.Context, o options, job chartJob) ([]schema.Object, error) {
 	at := job.Chart.Position
 	job.Chart.Position = schema.Position{}
-	result := r.resultOf(job)
-	result.Lock()
-	defer result.Unlock()
-	if result.renderedChart == nil {
-		// A limit may have been the machine's fault, so an error here is not remembered.
-		rendered, err := r.inChild(ctx, o, job)
+	key := memo.KeyOf(job.Chart, job.Kubernetes, charts.DigestOf(job.Archive))
+	result, known := r.results.Get(key)
+	if !known {
+		o.Task, o.Chart = taskChart, job
+		err := r.turns.take(ctx, func() error {
+			// Another cluster may have asked the same meanwhile.
+			if result, known = r.results.Get(key); known {
+				return nil
+			}
+			// A limit may have been the machine's fault, so an error here is not remembered.
+			err := compute(ctx, fstest.MapFS{}, o, &result)
+			if err == nil {
+				r.results.Put(key, result, r.share(result.Objects))
+			}
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
-		result.renderedChart = rendered
 	}
 	if result.Error != "" {
 		return nil, errors.New(result.Error)
@@ -120,36 +116,16 @@ func (r *renderer) render(ctx context.Context, o options, job chartJob) ([]schem
 	return objects, nil
 }
 
-func (r *renderer) resultOf(job chartJob) *chartResult {
-	chart, _ := json.Marshal(job.Chart) // It was decoded from JSON.
-	key := sha256.Sum256(slices.Concat(chart, []byte(job.Kubernetes), job.Archive))
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.results[key] == nil {
-		r.results[key] = &chartResult{}
-	}
-	return r.results[key]
-}
-
-func (r *renderer) inChild(ctx context.Context, o options, job chartJob) (*renderedChart, error) {
-	select {
-	case r.children <- struct{}{}:
-		defer func() { <-r.children }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	o.Task, o.Chart = taskChart, job
-	var rendered renderedChart
-	if err := compute(ctx, fstest.MapFS{}, o, &rendered); err != nil {
-		return nil, err
-	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for i, text := range rendered.Objects {
-		if r.texts[text] == "" {
-			r.texts[text] = text
+// share swaps each text for an equal one that is held already, and returns about how many bytes the rest take.
+func (r *renderer) share(texts []string) (weight int) {
+	const entry, pointer = 1000, 16
+	for i, text := range texts {
+		if held, ok := r.texts.Get(text); ok {
+			texts[i] = held
+		} else {
+			r.texts.Put(text, text, len(text))
+			weight += len(text)
 		}
-		rendered.Objects[i] = r.texts[text]
 	}
-	return &rendered, nil
+	return weight + entry + pointer*len(texts)
 }

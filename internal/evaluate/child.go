@@ -10,8 +10,11 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"keelson/internal/readlog"
 )
 
 const (
@@ -44,8 +47,6 @@ func serve() error {
 	if err := decoder.Decode(&r); err != nil {
 		return fmt.Errorf("reading the request: %w", err)
 	}
-	// The process is short-lived, so it trades memory for time until it nears the limit.
-	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(r.Memory / 4 * 3)
 	debug.SetMaxStack(int(r.Memory / 4))
 
@@ -81,6 +82,7 @@ type parent struct {
 	encoder *gob.Encoder
 	replies chan reply
 	failed  map[step]string
+	steps   atomic.Int64
 }
 
 // listen returns when the parent is gone, so that a runaway child doesn't outlive it.
@@ -114,15 +116,17 @@ func (p *parent) supervise(s step, work func()) error {
 	if reason, failed := p.failed[s]; failed {
 		return errors.New(reason)
 	}
-	if err := p.send(message{Kind: nowRunning, Step: s}); err != nil {
+	number := p.steps.Add(1)
+	if err := p.send(message{Kind: stepBegun, Step: s, Number: number}); err != nil {
 		return err
 	}
 	work()
-	return p.send(message{Kind: nowRunning})
+	return p.send(message{Kind: stepEnded, Number: number})
 }
 
 func (p *parent) work(r request) error {
-	result, err := pipeline{r, remoteFS{p}, p.supervise}.run()
+	files := newRemoteFS(p, r.Replies)
+	result, notes, err := pipeline{r, p, files, readlog.New(files)}.run()
 	var text []byte
 	if err == nil {
 		text, err = json.Marshal(result)
@@ -130,5 +134,5 @@ func (p *parent) work(r request) error {
 	if err != nil {
 		return p.send(message{Kind: failed, Text: []byte(err.Error())})
 	}
-	return p.send(message{Kind: finished, Text: text})
+	return p.send(message{Kind: finished, Text: text, Notes: notes, Calls: files.calls()})
 }

@@ -2,6 +2,7 @@ package evaluate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,7 +28,14 @@ func (e *Evaluation) AddonsAt(ctx context.Context, cluster, kubernetesVersion st
 		return slices.Clone(known.([]schema.Addon)), nil
 	}
 	var result earlierAddons
-	if err := compute(ctx, e.fsys, o, &result); err != nil {
+	err := e.memory.turns.take(ctx, func() error {
+		last, err := e.memory.hints.Load().runWith(ctx, job{options: o}, e.fsys)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(last.Text, &result)
+	})
+	if err != nil {
 		return nil, fmt.Errorf("working out the add-ons for Kubernetes %s: %w", kubernetesVersion, err)
 	}
 	for _, archive := range result.Archives {
@@ -70,12 +78,13 @@ func (e *Evaluation) ownArchive(chart schema.Chart) []byte {
 
 // renderEarlier is the child's. It loads the definitions again, since the parent is never given their secret settings.
 func (p pipeline) renderEarlier() (*earlierAddons, error) {
-	selection, catalog, lock := schema.Alone(p.Within), addons.BuiltIn(p.fsys), charts.Lock{}
+	catalog, lock := addons.BuiltIn(p.fsys), charts.Lock{}
 	if !p.Alone {
-		selection, catalog = schema.Within(p.Within), addons.Load(p.fsys)
+		catalog = addons.Load(p.fsys)
 		lock, _ = charts.ReadLock(p.fsys) // An error in it has stopped every cluster with a remote chart.
 	}
-	repository, err := p.loadDefinitions(selection)
+	earlier := p.earlierNotes()
+	repository, err := p.loadDefinitions(p.selected(), schema.Since(&earlier.Definitions, func(cluster string) bool { return cluster != p.Earlier.Cluster }))
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +92,12 @@ func (p pipeline) renderEarlier() (*earlierAddons, error) {
 	if i < 0 {
 		return nil, fmt.Errorf("the files of %s have changed since they were read: plan again", p.Earlier.Cluster)
 	}
-	cluster, packed := repository.Clusters[i], &loaded{Archives: map[string][]byte{}}
+	cluster, packer := repository.Clusters[i], &packer{files: p.files}
 	cluster.Spec.KubernetesVersion = p.Earlier.Kubernetes
 	var findings []schema.Finding
 	err = p.supervise(step{File: cluster.Source.Position("").File, Cluster: cluster.Name}, func() {
 		cluster.Addons, findings = catalog.Render(cluster)
-		findings = append(findings, p.pinCharts(packed, cluster, lock, false)...)
+		findings = append(findings, packer.pinCharts(p.files.Record(), cluster, lock, false)...)
 	})
 	if err != nil {
 		return nil, err
@@ -103,5 +112,5 @@ func (p pipeline) renderEarlier() (*earlierAddons, error) {
 		}
 	}
 	p.rebase(nil, []*schema.Cluster{cluster})
-	return &earlierAddons{Addons: cluster.Addons, Archives: packed.Archives}, nil
+	return &earlierAddons{Addons: cluster.Addons, Archives: packer.archivesOf(cluster)}, nil
 }

@@ -14,8 +14,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 )
@@ -40,6 +38,8 @@ const (
 
 	// maxFailedSteps bounds the restarts, each of which evaluates everything again.
 	maxFailedSteps = 8
+	// maxLanes bounds the copies of the compiled CUE, which all count against the child's memory.
+	maxLanes = 4
 )
 
 type options struct {
@@ -77,7 +77,7 @@ func Base(base *Evaluation) Option {
 }
 
 func newOptions(opts []Option) options {
-	o := options{request: request{Within: "."}}
+	o := options{request: request{Selection: Selection{Within: "."}, Lanes: 1}}
 	for _, option := range opts {
 		option(&o)
 	}
@@ -86,23 +86,13 @@ func newOptions(opts []Option) options {
 	return o
 }
 
-// compute starts children until one finishes, each leaving out the steps that ended the others.
+// compute has a child do a task that delivers no cluster.
 func compute(ctx context.Context, fsys fs.FS, o options, result any) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, o.limits.Total, fmt.Errorf("it took more than %s", o.limits.Total))
-	defer cancel()
-	files := newFileServer(fsys, o.limits.Input)
-	o.Failed = map[step]string{}
-	for {
-		text, err := runChild(ctx, o, files)
-		if err == nil {
-			return json.Unmarshal(text, result)
-		}
-		failure, ok := errors.AsType[*stepFailure](err)
-		if !ok || len(o.Failed) == maxFailedSteps {
-			return err
-		}
-		o.Failed[failure.step] = failure.reason
+	last, err := job{options: o, files: newFileServer(fsys, o.limits.Input)}.run(ctx)
+	if err != nil {
+		return err
 	}
+	return json.Unmarshal(last.Text, result)
 }
 
 func (l Limits) withDefaults() Limits {

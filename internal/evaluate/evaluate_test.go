@@ -195,23 +195,3 @@ func TestALinkIntoGitIsNotRead(t *testing.T) {
 		t.Errorf("got %v", repository.Findings)
 	}
 }
-
-// BenchmarkValidate includes starting the child.
-func BenchmarkValidate(b *testing.B) {
-	for _, count := range []int{1, 100} {
-		fsys := production(b, nil)
-		for i := 1; i < count; i++ {
-			for _, name := range []string{"cluster.yaml", "control-plane.yaml", "nodes.yaml", "ssh.yaml"} {
-				text := strings.ReplaceAll(string(fsys["clusters/prod/"+name].Data), "prod.example", fmt.Sprintf("c%d.example", i))
-				fsys[fmt.Sprintf("clusters/c%d/%s", i, name)] = &fstest.MapFile{Data: []byte(text)}
-			}
-		}
-		b.Run(fmt.Sprintf("clusters=%d", count), func(b *testing.B) {
-			for b.Loop() {
-				if got := len(load(b, fsys).Clusters); got != count {
-					b.Fatalf("got %d clusters", got)
-				}
-			}
-		})
-	}
-}

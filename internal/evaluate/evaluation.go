@@ -2,13 +2,16 @@ package evaluate
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"keelson/internal/charts"
+	"keelson/internal/memo"
 	"keelson/policy"
 	"keelson/schema"
 )
@@ -17,12 +20,14 @@ import (
 // what they block depends on the date and on what was there before.
 type Evaluation struct {
 	// Policy describes the rules and waivers.
-	Policy   policy.Summary
-	result   loaded
-	options  options
-	answers  sync.Map
-	renderer *renderer
-	fsys     fs.FS
+	Policy  policy.Summary
+	result  loaded
+	options options
+	memory  *memory
+	fsys    fs.FS
+	// policyDigest covers all of the policy, and open has each cluster's deferred violations.
+	policyDigest memo.Key
+	open         map[string][]policy.Violation
 	// earlier maps an earlierJob to its add-ons, and archives a digest to a chart that only those have.
 	earlier, archives sync.Map
 
@@ -37,18 +42,17 @@ type Evaluation struct {
 // crashes the child is a finding like any other. After an error, nothing is known of any cluster.
 // The files must stay readable for [Evaluation.AddonsAt].
 func Evaluate(ctx context.Context, fsys fs.FS, opts ...Option) (*Evaluation, error) {
-	e := &Evaluation{options: newOptions(opts), renderer: newRenderer(), fsys: fsys}
-	if e.options.base != nil {
-		e.options.KeepFleet = e.options.base.Policy.Judges(policy.TargetFleet)
+	return new(Series).Evaluate(ctx, fsys, opts...)
+}
+
+// index works out once what is asked for each cluster.
+func (e *Evaluation) index() {
+	e.policyDigest, e.open = memo.KeyOf(e.result.PolicyFiles, e.Policy, e.options.Root), map[string][]policy.Violation{}
+	for _, v := range e.result.Violations {
+		if e.isDeferred(v) {
+			e.open[v.Cluster] = append(e.open[v.Cluster], v)
+		}
 	}
-	if err := compute(ctx, fsys, e.options, &e.result); err != nil {
-		return nil, fmt.Errorf("evaluating the repository: %w", err)
-	}
-	e.Policy, e.base = e.result.Policy, e.options.base
-	if e.base == nil {
-		return e, nil
-	}
-	return e, e.askBase(ctx)
 }
 
 // Repository is [Evaluate], and then [Evaluation.Validated] as of now.
@@ -93,8 +97,11 @@ func (e *Evaluation) ForApply(now time.Time) *schema.Repository {
 	return e.repository(e.Policy.Settle(slices.DeleteFunc(e.violations(), e.isDeferred), nil, now), now)
 }
 
-// PolicyDigest changes whenever the policy may judge an unchanged cluster otherwise.
-func (e *Evaluation) PolicyDigest(string) string { return fmt.Sprintf("%p", e) }
+// PolicyDigest changes with the rules, the waivers and the cluster's open violations: whenever the policy may judge an unchanged cluster otherwise.
+func (e *Evaluation) PolicyDigest(cluster string) string {
+	digest := memo.KeyOf(e.policyDigest[:], e.open[cluster])
+	return hex.EncodeToString(digest[:16])
+}
 
 // Definitions is the repository with no advisory rule applied.
 func (e *Evaluation) Definitions() *schema.Repository {
@@ -115,7 +122,7 @@ func (e *Evaluation) isDeferred(v policy.Violation) bool {
 
 func (e *Evaluation) cluster(name string) *schema.Cluster {
 	clusters := e.result.Repository.Clusters
-	if i := slices.IndexFunc(clusters, func(c *schema.Cluster) bool { return c.Name == name }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(clusters, name, func(c *schema.Cluster, name string) int { return strings.Compare(c.Name, name) }); found {
 		return clusters[i]
 	}
 	return nil
@@ -131,7 +138,7 @@ func (e *Evaluation) names() []string {
 
 // selects is false for a cluster of the repository that was not asked for.
 func (e *Evaluation) selects(cluster string) bool {
-	return e.options.Within == "." || cluster == "" || slices.Contains(e.names(), cluster)
+	return e.options.Within == "." || cluster == "" || e.cluster(cluster) != nil || slices.Contains(e.result.Repository.Invalid, cluster)
 }
 
 func (e *Evaluation) violations() []policy.Violation {
@@ -150,7 +157,7 @@ func (e *Evaluation) repository(findings []schema.Finding, now time.Time) *schem
 	findings = append(findings, e.Policy.Problems...)
 	if e.isJudgedInFull() {
 		unused := e.Policy.UnusedWaivers(e.names(), e.result.Violations, now)
-		findings = append(findings, unlessPremature(unused, e.Policy, repository.Clusters)...)
+		findings = append(findings, unlessPremature(unused, e.Policy, slices.ContainsFunc(repository.Clusters, isPartial))...)
 	}
 	if e.base != nil {
 		findings = append(findings, e.baseFindings(now)...)

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	"keelson/internal/readlog"
 )
 
 const (
@@ -26,11 +28,27 @@ func newFileServer(fsys fs.FS, limit int64) *fileServer {
 	return &fileServer{fsys: fsys, limit: limit, read: map[string]bool{}}
 }
 
+// tooMuchInput has the limit.
+type tooMuchInput int64
+
+func (t tooMuchInput) Error() string {
+	return fmt.Sprintf("its definitions and manifests come to more than %d MiB", t>>20)
+}
+
+// answerAll spares a child a round trip for each call that it is likely to make.
+func (s *fileServer) answerAll(calls []readlog.Call) (replies map[readlog.Call]reply, err error) {
+	replies = make(map[readlog.Call]reply, len(calls))
+	for i := 0; err == nil && i < len(calls); i++ {
+		replies[calls[i]], err = s.answer(calls[i])
+	}
+	return replies, err
+}
+
 // answer's error ends the evaluation. What is wrong with one file is in the reply.
-func (s *fileServer) answer(kind messageKind, name string) (reply, error) {
-	answer, err := s.call(kind, name)
+func (s *fileServer) answer(call readlog.Call) (reply, error) {
+	answer, err := s.call(call.Op, call.Name)
 	if s.total > s.limit {
-		return reply{}, fmt.Errorf("its definitions and manifests come to more than %d MiB", s.limit>>20)
+		return reply{}, tooMuchInput(s.limit)
 	}
 	if err != nil {
 		if inner, ok := errors.AsType[*fs.PathError](err); ok {
@@ -45,16 +63,16 @@ func (s *fileServer) answer(kind messageKind, name string) (reply, error) {
 	return answer, nil
 }
 
-func (s *fileServer) call(kind messageKind, name string) (reply, error) {
+func (s *fileServer) call(kind readlog.Op, name string) (reply, error) {
 	switch kind {
-	case callLstat:
+	case readlog.Lstat:
 		return infoReply(fs.Lstat(s.fsys, name))
-	case callStat:
+	case readlog.Stat:
 		return infoReply(fs.Stat(s.fsys, name))
-	case callReadLink:
+	case readlog.ReadLink:
 		target, err := fs.ReadLink(s.fsys, name)
 		return reply{Data: []byte(target)}, err
-	case callReadDir:
+	case readlog.ReadDir:
 		return s.readDir(name)
 	default:
 		return s.readFile(name)

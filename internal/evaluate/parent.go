@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"time"
 )
 
 // stepFailure is the end of a child that can be blamed on one step.
@@ -25,10 +24,45 @@ func (f *stepFailure) Error() string {
 
 var errChildEnded = errors.New("the child ended")
 
-func runChild(ctx context.Context, o options, files *fileServer) ([]byte, error) {
+// errUnexplained is the end of a child that may be the fault of any of the things that it did at once.
+var errUnexplained = errors.New("the child ended while it worked in several lanes")
+
+// job is one request, and what answers its child's calls.
+type job struct {
+	options
+	files *fileServer
+	// depot is nil unless the child is to deliver clusters.
+	depot *depot
+}
+
+// run starts children until one finishes, each leaving out the steps that ended the others. It returns the last message.
+func (j job) run(ctx context.Context) (message, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, j.limits.Total, fmt.Errorf("it took more than %s", j.limits.Total))
+	defer cancel()
+	j.Failed = map[step]string{}
+	for {
+		last, err := j.runChild(ctx)
+		if errors.Is(err, errUnexplained) {
+			j.Lanes = 1
+			continue
+		}
+		failure, ok := errors.AsType[*stepFailure](err)
+		if !ok || len(j.Failed) == maxFailedSteps {
+			// What was found without a step is not what the next child would find.
+			if len(j.Failed) > 0 {
+				last.Notes = nil
+			}
+			return last, err
+		}
+		// A rule that is left out is left out for every cluster, and for those in the notes too.
+		j.Failed[failure.step], j.Notes = failure.reason, nil
+	}
+}
+
+func (j job) runChild(ctx context.Context) (message, error) {
 	program, err := ownProgram()
 	if err != nil {
-		return nil, fmt.Errorf("finding this program: %w", err)
+		return message{}, fmt.Errorf("finding this program: %w", err)
 	}
 	childCtx, kill := context.WithCancel(ctx)
 	defer kill()
@@ -38,36 +72,37 @@ func runChild(ctx context.Context, o options, files *fileServer) ([]byte, error)
 	input, inputErr := child.StdinPipe()
 	output, outputErr := child.StdoutPipe()
 	if err := cmp.Or(inputErr, outputErr); err != nil {
-		return nil, fmt.Errorf("making pipes: %w", err)
+		return message{}, fmt.Errorf("making pipes: %w", err)
 	}
 	if err := child.Start(); err != nil {
-		return nil, fmt.Errorf("starting a child process: %w", cmp.Or(context.Cause(ctx), err))
+		return message{}, fmt.Errorf("starting a child process: %w", cmp.Or(context.Cause(ctx), err))
 	}
 
-	c := conversation{files: files, limit: o.limits.Step, timer: time.AfterFunc(o.limits.Total, kill)}
-	defer c.timer.Stop()
-	result, err := c.hold(o.request, input, output)
-	timedOut := childCtx.Err() != nil
+	c := conversation{job: j, watch: newWatch(j.limits.Step, kill)}
+	last, err := c.hold(input, output)
+	blamed, timedOut := c.watch.stop()
 	kill()
 	waitErr := child.Wait()
 
 	reason := fmt.Sprintf("evaluation crashed (%v): %s", waitErr, stderr.firstLine())
 	switch {
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
+		return message{}, context.Cause(ctx)
 	case !errors.Is(err, errChildEnded):
-		return result, err
+		return last, err
 	case timedOut:
-		reason = fmt.Sprintf("evaluation took more than %s", o.limits.Step)
+		reason = fmt.Sprintf("evaluation took more than %s", j.limits.Step)
+	case j.Lanes > 1:
+		return message{}, errUnexplained
 	case strings.Contains(stderr.String(), outOfMemory):
-		reason = fmt.Sprintf("evaluation needs more than %d MiB of memory", o.limits.Memory>>20)
+		reason = fmt.Sprintf("evaluation needs more than %d MiB of memory", j.limits.Memory>>20)
 	case strings.Contains(stderr.String(), "stack overflow"):
 		reason = "evaluation recurses too deeply"
 	}
-	if c.running == (step{}) {
-		return nil, errors.New(reason)
+	if blamed == nil {
+		return message{}, errors.New(reason)
 	}
-	return nil, &stepFailure{c.running, reason}
+	return message{}, &stepFailure{*blamed, reason}
 }
 
 func ownProgram() (string, error) {
@@ -81,40 +116,43 @@ func ownProgram() (string, error) {
 
 // conversation is the parent's side of one child's life.
 type conversation struct {
-	files   *fileServer
-	limit   time.Duration
-	timer   *time.Timer
-	running step
+	job
+	watch *watch
 }
 
-func (c *conversation) hold(first request, input io.Writer, output io.Reader) ([]byte, error) {
+func (c conversation) hold(input io.Writer, output io.Reader) (message, error) {
 	encoder, decoder := gob.NewEncoder(input), gob.NewDecoder(output)
-	if encoder.Encode(first) != nil {
-		return nil, errChildEnded
+	if encoder.Encode(c.request) != nil {
+		return message{}, errChildEnded
 	}
 	for {
 		var m message
 		if decoder.Decode(&m) != nil {
-			return nil, errChildEnded
+			return message{}, errChildEnded
 		}
+		var answer reply
+		var err error
 		switch m.Kind {
-		case nowRunning:
-			c.timer.Stop()
-			if c.running = m.Step; c.running != (step{}) {
-				c.timer.Reset(c.limit)
-			}
+		case stepBegun:
+			c.watch.begin(m.Number, m.Step)
+		case stepEnded:
+			c.watch.end(m.Number)
+		case delivered:
+			err = c.depot.receive(m.Delivery)
 		case failed:
-			return nil, errors.New(string(m.Text))
+			err = errors.New(string(m.Text))
 		case finished:
-			return m.Text, nil
-		default:
-			answer, err := c.files.answer(m.Kind, m.Name)
-			if err != nil {
-				return nil, err
-			}
-			if encoder.Encode(answer) != nil {
-				return nil, errChildEnded
-			}
+			return m, nil
+		case callFile:
+			answer, err = c.files.answer(m.Call)
+		case callCluster:
+			answer.Data, err = c.depot.encode(m.Digest)
+		}
+		if err != nil {
+			return message{}, err
+		}
+		if (m.Kind == callFile || m.Kind == callCluster) && encoder.Encode(answer) != nil {
+			return message{}, errChildEnded
 		}
 	}
 }

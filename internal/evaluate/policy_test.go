@@ -123,7 +123,7 @@ func TestAnApplyIsRefusedOnlyForWhatItAdds(t *testing.T) {
 			if i >= len(before) {
 				return policy.History{}, nil
 			}
-			return policy.History{Admitted: before[i], Steps: before[i : i+1]}, nil
+			return policy.History{Admitted: func() (*schema.Cluster, error) { return before[i], nil }, Steps: before[i : i+1]}, nil
 		}})
 		if err != nil {
 			t.Fatal(err)

@@ -3,6 +3,9 @@ package evaluate
 import (
 	"io/fs"
 	"time"
+
+	"keelson/internal/memo"
+	"keelson/internal/readlog"
 )
 
 // The parent writes a request to the child's standard input. The child writes
@@ -10,8 +13,7 @@ import (
 
 type request struct {
 	Task task
-	// Root goes before each file's name in the result.
-	Root string
+	Selection
 	// KeepFleet asks for all the clusters even if no rule here judges them together.
 	KeepFleet bool
 	// Questions is JSON, for a policy that had this many Rules.
@@ -19,11 +21,22 @@ type request struct {
 	Rules     int
 	Chart     chartJob
 	Earlier   earlierJob
-	Within    string
-	Alone     bool
 	Memory    int64
+	// Lanes is how many steps may run at once.
+	Lanes int
 	// Failed says why each of these steps ended an earlier child.
 	Failed map[step]string
+	// Notes are what an earlier child left, and Replies answer calls before they are made.
+	Notes   []byte
+	Replies map[readlog.Call]reply
+}
+
+// Selection says which definitions are meant. It is exported for gob.
+type Selection struct {
+	// Root goes before each file's name in the result.
+	Root   string
+	Within string
+	Alone  bool
 }
 
 type task int
@@ -36,30 +49,35 @@ const (
 	taskEarlier
 )
 
-// step is the evaluation of one file, cluster or rule. The zero step is none.
+// step is the evaluation of one file, cluster or rule.
 type step struct{ File, Cluster, Rule string }
 
 type message struct {
 	Kind messageKind
-	// Step is the one that is now running.
-	Step step
-	// Name is that of the file that a call is about.
-	Name string
+	// Step is the one that has begun, and Number tells it from the others that run.
+	Step   step
+	Number int64
+	// Call or Digest says what is asked for.
+	Call     readlog.Call
+	Digest   memo.Key
+	Delivery delivery
 	// Text is the result as JSON, or an error.
 	Text []byte
+	// Notes and Calls come with the result, for the next child.
+	Notes []byte
+	Calls []readlog.Call
 }
 
 type messageKind int
 
 const (
-	nowRunning messageKind = iota
+	stepBegun messageKind = iota
+	stepEnded
+	delivered
 	finished
 	failed
-	callStat
-	callLstat
-	callReadLink
-	callReadDir
-	callReadFile
+	callFile
+	callCluster
 )
 
 type reply struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing/fstest"
 
+	"keelson/internal/memo"
 	"keelson/policy"
 	"keelson/schema"
 )
@@ -33,6 +34,10 @@ func (p pipeline) answerQuestions() (violations []policy.Violation, err error) {
 	if want := p.Rules; len(set.Rules) != want {
 		return nil, fmt.Errorf("the policy has %d rules, and had %d: %v", len(set.Rules), want, set.Problems)
 	}
+	return answer(set, questions), nil
+}
+
+func answer(set *policy.Set, questions []question) (violations []policy.Violation) {
 	for _, q := range questions {
 		switch q.Target {
 		case policy.TargetTransition:
@@ -47,23 +52,26 @@ func (p pipeline) answerQuestions() (violations []policy.Violation, err error) {
 			violations = append(violations, set.Cluster(q.Cluster)...)
 		}
 	}
-	return violations, nil
+	return violations
 }
 
-// ask puts questions to this evaluation's policy, in a new child. It remembers
-// the answers, since a daemon asks the same at every drift check.
+// ask puts questions to this evaluation's policy. It starts a child only for what it has not been asked lately.
 func (e *Evaluation) ask(ctx context.Context, questions ...question) ([]policy.Violation, error) {
 	questions = slices.DeleteFunc(slices.Clone(questions), func(q question) bool { return !e.Policy.Judges(q.Target) })
 	if len(questions) == 0 {
 		return nil, nil
 	}
+	if len(e.result.PolicyFiles) == 0 && !slices.ContainsFunc(questions, func(q question) bool { return q.Target != policy.TargetTransition }) {
+		return e.memory.askBuiltIn(questions)
+	}
 	text, err := json.Marshal(questions)
 	if err != nil {
 		return nil, fmt.Errorf("writing the questions: %w", err)
 	}
-	digest := sha256.Sum256(text)
-	if known, ok := e.answers.Load(digest); ok {
-		return slices.Clone(known.([]policy.Violation)), nil
+	key := memo.KeyOf(e.policyDigest[:], sha256.Sum256(text))
+	violations, known := e.memory.answers.Get(key)
+	if known {
+		return slices.Clone(violations), nil
 	}
 	files := fstest.MapFS{}
 	for name, data := range e.result.PolicyFiles {
@@ -71,13 +79,24 @@ func (e *Evaluation) ask(ctx context.Context, questions ...question) ([]policy.V
 	}
 	o := e.options
 	o.Task, o.Questions, o.Rules = taskQuestions, text, len(e.Policy.Rules)
-	var violations []policy.Violation
-	if err := compute(ctx, files, o, &violations); err != nil {
+	if err := e.memory.turns.take(ctx, func() error { return compute(ctx, files, o, &violations) }); err != nil {
 		return nil, fmt.Errorf("evaluating the policy: %w", err)
 	}
 	// A limit may have been the machine's fault, and is worth another try.
 	if !slices.ContainsFunc(violations, policy.Violation.Undecided) {
-		e.answers.Store(digest, slices.Clone(violations))
+		const entry, violation = 200, 1000
+		e.memory.answers.Put(key, slices.Clone(violations), entry+violation*len(violations))
 	}
 	return violations, nil
+}
+
+// askBuiltIn needs no child, since Keelson's own rules on a transition compare a few checked fields.
+func (m *memory) askBuiltIn(questions []question) ([]policy.Violation, error) {
+	set, err := m.builtIn()
+	if err != nil {
+		return nil, err
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return answer(set, questions), nil
 }

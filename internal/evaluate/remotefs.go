@@ -5,17 +5,53 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
+	"sync"
+
+	"keelson/internal/readlog"
 )
 
-// remoteFS is the parent's files, as the child sees them.
-type remoteFS struct{ parent *parent }
+// remoteFS is the parent's files, as the child sees them. Each call is made once, so they never change.
+type remoteFS struct {
+	parent *parent
+	mutex  sync.Mutex
+	// offered came with the request, and used have been asked for.
+	offered, used map[readlog.Call]reply
+}
 
-func (r remoteFS) call(kind messageKind, op, name string) (reply, error) {
+func newRemoteFS(p *parent, offered map[readlog.Call]reply) *remoteFS {
+	return &remoteFS{parent: p, offered: offered, used: map[readlog.Call]reply{}}
+}
+
+func (r *remoteFS) calls() []readlog.Call {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Collect(maps.Keys(r.used))
+}
+
+func (r *remoteFS) ask(call readlog.Call) (answer reply, err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	answer, known := r.used[call]
+	if known {
+		return answer, nil
+	}
+	if answer, known = r.offered[call]; !known {
+		if answer, err = r.parent.call(message{Kind: callFile, Call: call}); err != nil {
+			return answer, err
+		}
+	}
+	r.used[call] = answer
+	return answer, nil
+}
+
+func (r *remoteFS) call(kind readlog.Op, op, name string) (reply, error) {
 	if !fs.ValidPath(name) {
 		return reply{}, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
 	}
-	answer, err := r.parent.call(message{Kind: kind, Name: name})
+	answer, err := r.ask(readlog.Call{Op: kind, Name: name})
 	switch {
 	case err != nil:
 	case answer.NotExist:
@@ -28,7 +64,7 @@ func (r remoteFS) call(kind messageKind, op, name string) (reply, error) {
 	return reply{}, &fs.PathError{Op: op, Path: name, Err: err}
 }
 
-func (r remoteFS) stat(kind messageKind, name string) (fs.FileInfo, error) {
+func (r *remoteFS) stat(kind readlog.Op, name string) (fs.FileInfo, error) {
 	answer, err := r.call(kind, "stat", name)
 	if err != nil {
 		return nil, err
@@ -36,21 +72,21 @@ func (r remoteFS) stat(kind messageKind, name string) (fs.FileInfo, error) {
 	return answer.Infos[0], nil
 }
 
-func (r remoteFS) Stat(name string) (fs.FileInfo, error)  { return r.stat(callStat, name) }
-func (r remoteFS) Lstat(name string) (fs.FileInfo, error) { return r.stat(callLstat, name) }
+func (r *remoteFS) Stat(name string) (fs.FileInfo, error)  { return r.stat(readlog.Stat, name) }
+func (r *remoteFS) Lstat(name string) (fs.FileInfo, error) { return r.stat(readlog.Lstat, name) }
 
-func (r remoteFS) ReadLink(name string) (string, error) {
-	answer, err := r.call(callReadLink, "readlink", name)
+func (r *remoteFS) ReadLink(name string) (string, error) {
+	answer, err := r.call(readlog.ReadLink, "readlink", name)
 	return string(answer.Data), err
 }
 
-func (r remoteFS) ReadFile(name string) ([]byte, error) {
-	answer, err := r.call(callReadFile, "read", name)
-	return answer.Data, err
+func (r *remoteFS) ReadFile(name string) ([]byte, error) {
+	answer, err := r.call(readlog.ReadFile, "read", name)
+	return slices.Clone(answer.Data), err
 }
 
-func (r remoteFS) ReadDir(name string) ([]fs.DirEntry, error) {
-	answer, err := r.call(callReadDir, "readdir", name)
+func (r *remoteFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	answer, err := r.call(readlog.ReadDir, "readdir", name)
 	var entries []fs.DirEntry
 	for _, info := range answer.Infos {
 		entries = append(entries, remoteEntry{fs.FileInfoToDirEntry(info), r, path.Join(name, info.Base)})
@@ -58,7 +94,7 @@ func (r remoteFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-func (r remoteFS) Open(name string) (fs.File, error) {
+func (r *remoteFS) Open(name string) (fs.File, error) {
 	info, err := r.Stat(name)
 	if err != nil {
 		return nil, err
@@ -80,7 +116,7 @@ func (r remoteFS) Open(name string) (fs.File, error) {
 // remoteEntry knows its name and type, and asks for the rest.
 type remoteEntry struct {
 	fs.DirEntry
-	fsys remoteFS
+	fsys *remoteFS
 	path string
 }
 

@@ -78,7 +78,7 @@ func (e *Evaluation) checkOffline(ctx context.Context, cache *charts.Store, now 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(clustersAtOnce)
 	for i, defined := range clusters {
-		if !slices.ContainsFunc(defined.Addons, schema.Addon.IsPartial) {
+		if !isPartial(defined) {
 			continue
 		}
 		group.Go(func() error {
@@ -129,7 +129,7 @@ func (e *Evaluation) renderAtHand(ctx context.Context, cache *charts.Store, defi
 				deferred(at, name+" is not cached", "run `keelson addons lock` to cache it, and they run here too")
 				continue
 			}
-			switch objects, err := e.renderer.render(ctx, e.options, chartJob{archive, chart, cluster.Spec.KubernetesVersion}); {
+			switch objects, err := e.memory.renderer.render(ctx, e.options, chartJob{archive, chart, cluster.Spec.KubernetesVersion}); {
 			case err == nil:
 				cluster.Addons[i].Objects = slices.Concat(cluster.Addons[i].Objects, objects)
 			case placeholder.In(chart.Values + chart.Patches):
@@ -143,9 +143,13 @@ func (e *Evaluation) renderAtHand(ctx context.Context, cache *charts.Store, defi
 	return &cluster, findings
 }
 
+func isPartial(cluster *schema.Cluster) bool {
+	return slices.ContainsFunc(cluster.Addons, schema.Addon.IsPartial)
+}
+
 // unlessPremature drops the claims that a rule on objects, or its waiver, is idle, while there are objects that it has not seen.
-func unlessPremature(findings []schema.Finding, summary policy.Summary, clusters []*schema.Cluster) []schema.Finding {
-	if !slices.ContainsFunc(clusters, func(c *schema.Cluster) bool { return slices.ContainsFunc(c.Addons, schema.Addon.IsPartial) }) {
+func unlessPremature(findings []schema.Finding, summary policy.Summary, anyPartial bool) []schema.Finding {
+	if !anyPartial {
 		return findings
 	}
 	onObjects := func(id string) bool {

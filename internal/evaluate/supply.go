@@ -50,7 +50,7 @@ func (s *Supplier) Supply(ctx context.Context, c policy.Case) ([]schema.Addon, [
 	}
 	group.Wait()
 	cluster := *c.Cluster
-	if cluster.Addons = slices.Concat(parts...); slices.ContainsFunc(c.Cluster.Addons, schema.Addon.IsPartial) {
+	if cluster.Addons = slices.Concat(parts...); isPartial(c.Cluster) {
 		// Neither can be applied, since either may be the newcomer.
 		for _, clash := range addons.Clashes(cluster.Addons) {
 			for _, i := range []int{clash.First, clash.Second} {
@@ -60,7 +60,10 @@ func (s *Supplier) Supply(ctx context.Context, c policy.Case) ([]schema.Addon, [
 	}
 	findings, err := s.judgeSupplied(ctx, &cluster, true, c.Now, func() (*schema.Cluster, error) {
 		history, err := c.History()
-		return history.Admitted, err
+		if err != nil {
+			return nil, err
+		}
+		return admittedOf(history)
 	})
 	return cluster.Addons, slices.Concat(slices.Concat(warnings...), findings), err
 }
@@ -88,7 +91,7 @@ func (s *Supplier) complete(ctx context.Context, cluster *schema.Cluster, addon 
 		}
 		var rendered []schema.Object
 		if err == nil {
-			rendered, err = s.renderer.render(ctx, s.options, chartJob{archive, chart, cluster.Spec.KubernetesVersion})
+			rendered, err = s.memory.renderer.render(ctx, s.options, chartJob{archive, chart, cluster.Spec.KubernetesVersion})
 		}
 		if err != nil {
 			addon.Failure = fmt.Sprintf("%s:%d: %v", placeOf(addon, chart).File, placeOf(addon, chart).Line, err)

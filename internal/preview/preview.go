@@ -14,14 +14,13 @@ import (
 	"keelson/reconcile"
 )
 
-// baseUses bounds the answers that a base's policy remembers, since each push asks it new questions.
-const baseUses = 100
-
 // Options configure a Previewer.
 type Options struct {
 	// Engine and Sources are not used for a change that is only validated.
 	Engine  *reconcile.Engine
 	Sources evaluate.Sources
+	// Series, if given, spares evaluating and holding again what is as in its last commit. It is not changed.
+	Series *evaluate.Series
 	// Clusters and Phases default to all.
 	Clusters []string
 	Phases   []clouds.Phase
@@ -34,7 +33,6 @@ type Previewer struct {
 	mutex      sync.Mutex
 	base       *evaluate.Evaluation
 	baseCommit string
-	uses       int
 }
 
 // New contacts nothing.
@@ -42,6 +40,9 @@ func New(options Options) *Previewer {
 	// What a change has fetched must not become the archive that an apply uses for an unlocked chart.
 	if options.Sources.Charts != nil {
 		options.Sources.Charts = options.Sources.Charts.Scratch()
+	}
+	if options.Series == nil {
+		options.Series = new(evaluate.Series)
 	}
 	return &Previewer{options: options}
 }
@@ -97,7 +98,7 @@ func (p *Previewer) Preview(ctx context.Context, request Request) (*Result, erro
 		return nil, fmt.Errorf("the base: %w", err)
 	}
 	on := occasion{pull: true, validateOnly: request.Fork, head: request.Head}
-	head, err := evaluate.Evaluate(ctx, request.Merged, evaluate.Base(base))
+	head, err := p.options.Series.Try(ctx, request.Merged, evaluate.Base(base))
 	if err != nil {
 		return unevaluated(ctx, on, err)
 	}
@@ -112,12 +113,12 @@ func (p *Previewer) Compare(ctx context.Context, head *evaluate.Evaluation, vali
 func (p *Previewer) evaluateBase(ctx context.Context, request Request) (*evaluate.Evaluation, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.uses++; request.BaseCommit == "" || request.BaseCommit != p.baseCommit || p.uses > baseUses {
-		base, err := evaluate.Evaluate(ctx, request.Base)
+	if request.BaseCommit == "" || request.BaseCommit != p.baseCommit {
+		base, err := p.options.Series.Try(ctx, request.Base)
 		if err != nil {
 			return nil, err
 		}
-		p.base, p.baseCommit, p.uses = base, request.BaseCommit, 1
+		p.base, p.baseCommit = base, request.BaseCommit
 	}
 	return p.base, nil
 }

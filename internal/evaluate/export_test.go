@@ -1,0 +1,11 @@
+package evaluate
+
+// Recalled counts the clusters that were not evaluated again.
+func (e *Evaluation) Recalled() int { return e.result.Recalled }
+
+// Everything is all that the child found.
+func (e *Evaluation) Everything() any {
+	all := e.result
+	all.Recalled = 0
+	return []any{all, all.Archives}
+}
