@@ -47,6 +47,7 @@ func TestAddonsFollowTheRepository(t *testing.T) {
 		w.wantText(w.kubectl(server, "get", "configmap", "settings", "-o", "yaml"), "mode: calm")
 		w.wantAtRest()
 	})
+	t.Run("a plan makes one connection", func(t *testing.T) { onePlanConnectsOnce(w.in(t), server.URL) })
 	t.Run("a secret is in no output and no record", func(t *testing.T) {
 		w := w.in(t)
 		w.edit("team.yaml", "first-planted", "second-planted")

@@ -83,7 +83,7 @@ func (e *Engine) planAddons(ctx context.Context, plan *Plan) ([]Change, error) {
 		defer cancel()
 		client, err := credential.reach(ctx, plan.owner)
 		if err == nil {
-			defer client.Close()
+			plan.api = client
 			if plan.addons, err = plan.diffObjects(ctx, client); err != nil {
 				return nil, fmt.Errorf("planning the addons phase: %w", err)
 			}
@@ -104,6 +104,13 @@ func (e *Engine) planAddons(ctx context.Context, plan *Plan) ([]Change, error) {
 	}
 	plan.Notes = append(plan.Notes, "the Kubernetes API has not answered yet, so the addons phase is not checked against it")
 	return addonChanges(fresh), fresh.Err
+}
+
+func (p *Plan) disconnect() {
+	if p.api != nil {
+		p.api.Close()
+	}
+	p.api = nil
 }
 
 func addonChanges(plan *kube.Plan) []Change {

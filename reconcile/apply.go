@@ -44,6 +44,9 @@ type ApplyOptions struct {
 // do, or the cluster is paused or observe-only, it writes nothing. Otherwise it takes the cluster's lock, plans again, and
 // executes that plan.
 func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) *Result {
+	if plan.outlined {
+		return failure(plan, errors.New("the plan was made only to be shown, and can't be applied"))
+	}
 	if plan.record.Forgotten != nil {
 		return &Result{Cluster: plan.Cluster, Outcomes: []Outcome{}, Notes: plan.Notes, Forgotten: true}
 	}
@@ -78,7 +81,7 @@ func (e *Engine) withoutLock(ctx context.Context, plan *Plan, options ApplyOptio
 		// It will be needed, so it is read beside the approval. A panic is raised again below.
 		go func() { _ = contain(func() error { _, err := pause(); return err }) }()
 	}
-	if result, idle := e.preview(ctx, plan, options); idle {
+	if result, idle := e.preview(plan.stored.Through(ctx), plan, options); idle {
 		return result
 	}
 	return plan.heldBy(pause())

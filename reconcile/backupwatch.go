@@ -4,19 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
+	"keelson/clouds"
 	"keelson/internal/backup"
 	"keelson/schema"
 )
 
-const (
-	// backupGrace is how late a scheduled snapshot may be, besides one interval, before it is overdue.
-	backupGrace = 15 * time.Minute
-	// backupsFreshFor spares a daemon these reads, which can't be shared between clusters, in most of its plans.
-	backupsFreshFor = 5 * time.Minute
-)
+// backupGrace is how late a scheduled snapshot may be, besides one interval, before it is overdue.
+const backupGrace = 15 * time.Minute
 
 // Backups says how a cluster's snapshots of etcd are going.
 type Backups struct {
@@ -26,29 +22,12 @@ type Backups struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// backupReadings holds each cluster's last backupReading.
-type backupReadings struct{ sync.Map }
-
-type backupReading struct {
-	Backups
-	at time.Time
-	// interval is the one that it was judged by, which a preview's definition may change.
-	interval time.Duration
-}
-
 // watchBackups only reads.
-func (e *Engine) watchBackups(ctx context.Context, plan *Plan) {
-	if !plan.record.HasAddons {
-		return
+func (e *Engine) watchBackups(ctx context.Context, plan *Plan, reader clouds.Location) {
+	if plan.record.HasAddons {
+		plan.Backups = e.readBackups(ctx, linkTo(reader, plan.Cluster), plan.definition)
+		plan.Notes = append(plan.Notes, plan.Backups.Problems...)
 	}
-	stored, _ := e.backups.Load(plan.Cluster)
-	reading, _ := stored.(backupReading)
-	now, interval := e.options.Now(), plan.definition.Spec.Reconcile.Schedule.Every()
-	if now.Sub(reading.at) > backupsFreshFor || len(reading.Problems) > 0 || reading.interval != interval {
-		reading = backupReading{e.readBackups(ctx, linkTo(plan.location, plan.Cluster), plan.definition), now, interval}
-		e.backups.Store(plan.Cluster, reading)
-	}
-	plan.Backups, plan.Notes = reading.Backups, append(plan.Notes, reading.Problems...)
 }
 
 // backupProblems is the same for a cluster's health.

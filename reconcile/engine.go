@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"keelson/clouds"
@@ -52,8 +51,10 @@ type Engine struct {
 	options Options
 	store   *state.Store
 	turns   turns
-	backups backupReadings
 	facts   policy.FactChecker
+
+	recollections recollections
+	strays        strays
 }
 
 // Open makes an engine. It contacts nothing yet.
@@ -69,32 +70,6 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 		options.Now = time.Now
 	}
 	return &Engine{options: options, store: store}, nil
-}
-
-// Orphans names the clusters that were applied from this repository and that
-// it no longer defines. It names none unless the repository is complete.
-func (e *Engine) Orphans(ctx context.Context, repository *schema.Repository) ([]string, error) {
-	if !repository.Complete {
-		return nil, nil
-	}
-	stored, err := e.store.Clusters(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var orphans []string
-	for _, name := range stored {
-		if findCluster(repository, name) != nil || slices.Contains(repository.Invalid, name) {
-			continue
-		}
-		record, _, err := e.store.Record(name).Read(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if record.Owner == repository.Settings.Owner && record.Forgotten == nil && !record.Deletion.IsFinished() {
-			orphans = append(orphans, name)
-		}
-	}
-	return orphans, nil
 }
 
 // knownRecord fails for a cluster that has none.
@@ -114,11 +89,10 @@ func (e *Engine) locate(ctx context.Context, owner string, cluster *schema.Clust
 	return provider.Locate(ctx, owner, cluster)
 }
 
-func findCluster(repository *schema.Repository, name string) *schema.Cluster {
+func clustersByName(repository *schema.Repository) map[string]*schema.Cluster {
+	byName := make(map[string]*schema.Cluster, len(repository.Clusters))
 	for _, cluster := range repository.Clusters {
-		if cluster.Name == name {
-			return cluster
-		}
+		byName[cluster.Name] = cluster
 	}
-	return nil
+	return byName
 }

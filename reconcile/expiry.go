@@ -48,14 +48,9 @@ func (e *Engine) watchCertificates(ctx context.Context, plan *Plan) {
 func (e *Engine) watchCluster(ctx context.Context, plan *Plan) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
 	defer cancel()
-	client, err := e.connect(ctx, plan)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
 	// What can't be read now is read again, and reported, before the rotation moves on.
-	plan.keys.waits, _ = awaitedTokens(ctx, client, plan.keys.keys, e.options.Now())
-	return readPublished(ctx, client)
+	plan.keys.waits, _ = awaitedTokens(ctx, plan.api, plan.keys.keys, e.options.Now())
+	return readPublished(ctx, plan.api)
 }
 
 func readPublished(ctx context.Context, client *kube.Client) (map[string]string, error) {

@@ -41,16 +41,14 @@ type GroupHealth struct {
 	Stale int `json:"stale"`
 }
 
-// Clusters names those that have been applied with this state store.
-func (e *Engine) Clusters(ctx context.Context) (names []string, err error) {
-	stored, err := e.store.Clusters(ctx)
-	for _, name := range stored {
-		// A damaged record is listed, so that whoever reads it next reports it.
-		if _, version, err := e.store.Record(name).Read(ctx); version != "" || err != nil {
-			names = append(names, name)
-		}
+// Clusters names those that have been applied with this state store. One whose
+// record is damaged is among them, so that whoever reads it next reports it.
+func (e *Engine) Clusters(ctx context.Context) ([]string, error) {
+	listing, err := e.store.List(ctx, nil)
+	if err != nil {
+		return nil, err
 	}
-	return names, err
+	return listing.Recorded(), nil
 }
 
 // Health compares what is running with the definition that was last applied. It writes nothing.

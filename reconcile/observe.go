@@ -6,72 +6,112 @@ import (
 	"fmt"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"keelson/clouds"
 	"keelson/internal/state"
+	"keelson/schema"
 )
 
-// observations waits for, and returns, what exists at one location.
-type observations func() map[string]clouds.Observation
+// errMoved says that a cluster's stored objects are newer than the cloud's lists may be.
+var errMoved = errors.New("the cluster has been written to since the state store was listed")
 
-func (observe observations) of(cluster string) (clouds.Observation, error) {
-	observation, ok := observe()[cluster]
+// sources says where one plan reads. All but locate may be left out.
+type sources struct {
+	locate   func() (clouds.Location, error)
+	survey   clouds.Survey
+	stored   *state.View
+	recalled clouds.Memory
+	// locked plans are executed, and so carry the keys of a new cluster.
+	locked bool
+}
+
+// begin starts work, and returns what waits for its result.
+func begin[T any](work func() (T, error)) func() (T, error) {
+	wait := once(work)
+	go func() { _, _ = wait() }()
+	return wait
+}
+
+func once[T any](work func() (T, error)) func() (T, error) {
+	return sync.OnceValues(func() (result T, _ error) {
+		err := contain(func() (err error) {
+			result, err = work()
+			return err
+		})
+		return result, err
+	})
+}
+
+func (e *Engine) locator(ctx context.Context, t target) func() (clouds.Location, error) {
+	return once(func() (clouds.Location, error) {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		return e.locate(ctx, t.owner, t.definition)
+	})
+}
+
+// surveysOf gives none for a provider that shares no reads.
+func (e *Engine) surveysOf(ctx context.Context, cloud, owner string, clusters []*schema.Cluster, quick bool) []clouds.Survey {
+	if surveyor, ok := e.options.Providers[cloud].(clouds.Surveyor); ok {
+		return surveyor.Surveys(ctx, owner, clusters, quick)
+	}
+	return nil
+}
+
+func observeCluster(ctx context.Context, location clouds.Location, cluster string) (clouds.Observation, error) {
+	observation, ok := location.Observe(ctx, []string{cluster})[cluster]
 	if !ok {
 		return observation, errors.New("the provider returned no observation")
 	}
 	return observation, observation.Err
 }
 
-// observeTogether starts one observation for each location.
-func observeTogether(ctx context.Context, plans []*Plan) map[clouds.Location]observations {
-	clusters := map[clouds.Location][]string{}
-	for _, plan := range plans {
-		if plan.Err == nil {
-			clusters[plan.location] = append(clusters[plan.location], plan.Cluster)
-		}
+// readStored reads all that a plan needs of the state store, at once.
+func (e *Engine) readStored(ctx context.Context, plan *Plan) error {
+	plan.keys = &clusterKeys{object: e.store.Keys(plan.Cluster)}
+	readKeys := func() error { return plan.keys.read(ctx) }
+	readBackupKey := func() error { return plan.backupKey.read(ctx, e.store, plan.Cluster) }
+	err := together(
+		func() (err error) {
+			plan.record, plan.version, err = e.store.Record(plan.Cluster).Read(ctx)
+			return err
+		},
+		readKeys, readBackupKey,
+		func() error { return plan.readBaseline(ctx, e.store) },
+		func() (err error) {
+			plan.secrets, _, err = e.store.Secrets(plan.Cluster).Read(ctx)
+			return err
+		},
+	)
+	if err != nil {
+		return err
 	}
-	started := map[clouds.Location]observations{}
-	for location, names := range clusters {
-		observe := sync.OnceValue(func() map[string]clouds.Observation {
-			ctx, cancel := context.WithTimeout(ctx, readTimeout)
-			defer cancel()
-			return location.Observe(ctx, names)
-		})
-		started[location] = observe
-		// A panic is raised again in each caller, which reports it.
-		go func() { _ = contain(func() error { observe(); return nil }) }()
+	// Keys are written before the record says so, and so count as absent only if they are read after it.
+	var again []func() error
+	if _, recorded := plan.record.Resources[keysKey().String()]; recorded && !plan.keys.stored {
+		again = append(again, readKeys)
 	}
-	return started
+	if _, recorded := plan.record.Resources[plan.backupKey.resource().String()]; recorded && !plan.backupKey.stored {
+		again = append(again, readBackupKey)
+	}
+	return together(again...)
 }
 
 // recall finds the cluster's location and reads what the state store has on it.
-func (e *Engine) recall(ctx context.Context, plan *Plan) error {
+func (e *Engine) recall(ctx context.Context, plan *Plan, from sources) error {
 	if plan.definition == nil {
 		return fmt.Errorf("no valid cluster is named %q", plan.Cluster)
 	}
-	plan.keys = &clusterKeys{object: e.store.Keys(plan.Cluster)}
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		// Keys are written before the record says so, and so must be read after it.
-		if plan.record, plan.version, err = e.store.Record(plan.Cluster).Read(ctx); err != nil {
-			return err
-		}
-		return errors.Join(plan.keys.read(ctx), plan.backupKey.read(ctx, e.store, plan.Cluster), plan.readBaseline(ctx, e.store))
-	})
-	group.Go(func() (err error) {
-		plan.location, err = e.locate(ctx, plan.owner, plan.definition)
-		return err
-	})
-	group.Go(func() (err error) {
-		plan.secrets, _, err = e.store.Secrets(plan.Cluster).Read(ctx)
-		return err
-	})
-	err := group.Wait()
-	if plan.record.Forgotten != nil {
+	located := begin(from.locate)
+	err := e.readStored(ctx, plan)
+	switch {
+	case from.stored.Moved():
+		return errMoved
+	case plan.record.Forgotten != nil:
 		return forgottenError{plan.Cluster, plan.record.Forgotten}
+	case err != nil:
+		return err
 	}
-	if err != nil || plan.version == "" {
+	if plan.location, err = located(); err != nil || plan.version == "" {
 		return err
 	}
 	if len(plan.record.Resources) == 0 && (plan.record.Owner != plan.owner || plan.record.Location != plan.location.Name()) {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"keelson/clouds"
 	"keelson/internal/kube"
 	"keelson/internal/pki"
@@ -17,12 +15,8 @@ import (
 	"keelson/schema"
 )
 
-const (
-	// readTimeout bounds each part of a plan, so that a hung service can't stall the daemon.
-	readTimeout = 10 * time.Minute
-	// clustersAtOnce bounds the per-cluster work of one Plan call.
-	clustersAtOnce = 16
-)
+// readTimeout bounds each part of a plan, so that a hung service can't stall the daemon.
+const readTimeout = 10 * time.Minute
 
 // Request says what to plan.
 type Request struct {
@@ -38,8 +32,22 @@ type Request struct {
 	// Phases defaults to all.
 	Phases []clouds.Phase
 	// Quick lets a plan that finds nothing to do rest on what this engine has read
-	// before, of the things that the cloud only offers one by one.
+	// before, of the things that the cloud only offers one by one. A plan that
+	// finds anything new is made again without it.
 	Quick bool
+	// Outline drops all that only an apply needs, which is most of a plan's memory. Such a plan can't be applied.
+	Outline bool
+}
+
+func (r Request) names() []string {
+	if len(r.Clusters) > 0 {
+		return r.Clusters
+	}
+	names := make([]string, len(r.Repository.Clusters))
+	for i, cluster := range r.Repository.Clusters {
+		names[i] = cluster.Name
+	}
+	return names
 }
 
 // Plan is what an apply would do to one cluster.
@@ -67,6 +75,9 @@ type Plan struct {
 	target
 	// sound is true once the cloud phases are planned in full, and the policy allows the plan.
 	sound    bool
+	outlined bool
+	// stored is set on a plan at rest, whose apply need then read nothing.
+	stored   *state.View
 	location clouds.Location
 	record   state.Record
 	version  state.Version
@@ -83,6 +94,8 @@ type Plan struct {
 	supplied []schema.Addon
 	// addons is nil if the phase is left out or the API did not answer.
 	addons *kube.Plan
+	// api is the client that planned them. It serves the rest of the plan, and is then closed.
+	api *kube.Client
 	// groups are the machines that exist.
 	groups   []clouds.Group
 	roll     rollPlan
@@ -106,79 +119,92 @@ func (t target) covers(phase clouds.Phase) bool {
 	return len(t.phases) == 0 || slices.Contains(t.phases, phase)
 }
 
-// Plan returns a plan for each cluster, and writes nothing anywhere. Clusters
-// in one account and region share one observation of it.
-func (e *Engine) Plan(ctx context.Context, request Request) []*Plan {
-	names := request.Clusters
-	if len(names) == 0 {
-		for _, cluster := range request.Repository.Clusters {
-			names = append(names, cluster.Name)
+func (t target) newPlan(cluster string) *Plan {
+	return &Plan{Cluster: cluster, Changes: []Change{}, target: t}
+}
+
+// outline keeps what is shown of a plan.
+func (p *Plan) outline() *Plan {
+	return &Plan{
+		Cluster: p.Cluster, Changes: p.Changes, Drifted: p.Drifted, ObserveOnly: p.ObserveOnly, Findings: p.Findings, Notes: p.Notes,
+		Expiries: p.Expiries, Backups: p.Backups, Kept: p.Kept, Err: p.Err, sound: p.sound, outlined: true,
+	}
+}
+
+// makePlan fills in a new plan, and returns what the provider would remember of its reads.
+func (e *Engine) makePlan(ctx context.Context, plan *Plan, from sources) (memory clouds.Memory) {
+	ctx, cancel := context.WithTimeout(from.stored.Through(ctx), readTimeout)
+	defer cancel()
+	plan.Err = contain(func() error {
+		if err := e.recall(ctx, plan, from); err != nil {
+			return err
 		}
-	}
-	plans := make([]*Plan, len(names))
-	for i, name := range names {
-		plans[i] = &Plan{Cluster: name, Changes: []Change{}, target: target{
-			definition: findCluster(request.Repository, name),
-			facts:      &e.facts, supplier: request.Supplier,
-			owner: request.Repository.Settings.Owner, judge: request.Judge, commit: request.Commit, phases: request.Phases,
-		}}
-	}
-	// Records are read first: one newer than the observation would make a new resource look lost.
-	forEachPlan(ctx, plans, e.recall)
-	forEachPlan(ctx, plans, e.admit)
-	observations := observeTogether(ctx, plans)
-	forEachPlan(ctx, plans, func(ctx context.Context, plan *Plan) error {
-		return e.complete(ctx, plan, observations[plan.location])
+		e.foreseeAgent(plan)
+		if err := e.admit(ctx, plan); err != nil {
+			return err
+		}
+		if from.survey == nil {
+			return e.complete(ctx, plan, plan.location, from.locked)
+		}
+		visit := from.survey.Visit(plan.location, plan.Cluster, from.recalled)
+		defer func() { memory = visit.Memory() }()
+		return e.complete(ctx, plan, visit, from.locked)
 	})
-	for _, plan := range plans {
-		plan.excuseForgotten()
-		plan.ObserveOnly = plan.definition != nil && plan.definition.Spec.Reconcile.ObserveOnly
-	}
-	return plans
+	return memory
 }
 
-// PlanEach is [Engine.Plan], but gives each plan to deliver as soon as it is made, perhaps several at once.
-// While deliver blocks, few further plans are made. It returns when all have been delivered.
-func (e *Engine) PlanEach(ctx context.Context, request Request, deliver func(*Plan)) {
-	for _, plan := range e.Plan(ctx, request) {
-		deliver(plan)
+// makeAlone reads nothing that another plan has read, and the cloud only after the record.
+func (e *Engine) makeAlone(ctx context.Context, plan *Plan, from sources) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	from.locate = e.locator(ctx, plan.target)
+	for _, survey := range e.surveysOf(ctx, plan.definition.Spec.CloudProvider, plan.owner, []*schema.Cluster{plan.definition}, false) {
+		from.survey = survey
 	}
+	e.makePlan(ctx, plan, from)
 }
 
-// forEachPlan runs work on the plans that have not failed, and keeps each failure to its own plan.
-func forEachPlan(ctx context.Context, plans []*Plan, work func(context.Context, *Plan) error) {
-	var group errgroup.Group
-	group.SetLimit(clustersAtOnce)
-	for _, plan := range plans {
-		if plan.Err != nil {
-			continue
+// complete reads the cloud through reader, which may be a visit of the plan's location.
+func (e *Engine) complete(ctx context.Context, plan *Plan, reader clouds.Location, locked bool) error {
+	observed := begin(func() (clouds.Observation, error) { return observeCluster(ctx, reader, plan.Cluster) })
+	var generated func() (pki.Keys, error)
+	if locked {
+		if err := plan.generateBackupKey(); err != nil {
+			return err
 		}
-		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, readTimeout)
-			defer cancel()
-			plan.Err = contain(func() error { return work(ctx, plan) })
-			return nil
-		})
+		if !plan.keys.stored && plan.covers(clouds.Security) && !plan.tearsDown() {
+			generated = begin(func() (pki.Keys, error) { return pki.Generate(e.options.Now()) })
+		}
 	}
-	_ = group.Wait() // No function returns an error.
-}
-
-func (e *Engine) complete(ctx context.Context, plan *Plan, observe observations) error {
 	if plan.tearsDown() {
-		observation, err := observe.of(plan.Cluster)
+		observation, err := observed()
 		if err != nil {
 			return err
 		}
 		return e.planTeardown(ctx, plan, observation)
 	}
-	inspection, err := plan.inspect(ctx)
+	checkCreates := plan.foreseeCreates(ctx)
+	inspection, err := plan.inspect(ctx, reader)
 	if err != nil {
 		return err
 	}
-	observation, err := observe.of(plan.Cluster)
+	observation, err := observed()
+	if err == nil && generated != nil {
+		plan.keys.keys, err = generated()
+	}
 	if err != nil {
 		return err
 	}
+	if err := e.designCloud(ctx, plan, inspection, observation); err != nil {
+		return err
+	}
+	if err := checkCreates(); err != nil {
+		return err
+	}
+	return e.planRest(ctx, plan, reader)
+}
+
+func (e *Engine) designCloud(ctx context.Context, plan *Plan, inspection clouds.Inspection, observation clouds.Observation) (err error) {
 	plan.groups = observation.Groups
 	if err := plan.planVersions(); err != nil {
 		return err
@@ -204,9 +230,12 @@ func (e *Engine) complete(ctx context.Context, plan *Plan, observe observations)
 		return err
 	}
 	e.paceKarpenter(ctx, plan)
-	if err := plan.checkCreates(ctx); err != nil {
-		return err
-	}
+	return nil
+}
+
+// planRest follows the cloud's diff with the add-ons, the upgrade and the roll, and has the whole judged.
+func (e *Engine) planRest(ctx context.Context, plan *Plan, reader clouds.Location) error {
+	defer plan.disconnect()
 	if err := e.supply(ctx, plan); err != nil {
 		return err
 	}
@@ -220,7 +249,7 @@ func (e *Engine) complete(ctx context.Context, plan *Plan, observe observations)
 	}
 	err = errors.Join(err, e.warnOfFinalizers(ctx, plan))
 	e.watchCertificates(ctx, plan)
-	e.watchBackups(ctx, plan)
+	e.watchBackups(ctx, plan, reader)
 	listed, judged := e.planRoll(ctx, plan)
 	plan.listSpared()
 	findings, refused := e.admitChanges(ctx, plan, slices.Concat(plan.Changes, judged))
@@ -232,25 +261,9 @@ func (e *Engine) complete(ctx context.Context, plan *Plan, observe observations)
 // replan reads a cluster again, for an apply that holds its lock. Unlike a
 // plan that is only shown, it carries the keys of a new cluster.
 func (e *Engine) replan(ctx context.Context, earlier *Plan) *Plan {
-	plan := &Plan{Cluster: earlier.Cluster, Changes: []Change{}, target: earlier.target}
-	forEachPlan(ctx, []*Plan{plan}, func(ctx context.Context, plan *Plan) (err error) {
-		if err := e.recall(ctx, plan); err != nil {
-			return err
-		}
-		if err := e.admit(ctx, plan); err != nil {
-			return err
-		}
-		observations := observeTogether(ctx, []*Plan{plan})
-		if err := plan.generateBackupKey(); err != nil {
-			return err
-		}
-		if !plan.keys.stored && plan.covers(clouds.Security) {
-			if plan.keys.keys, err = pki.Generate(e.options.Now()); err != nil {
-				return err
-			}
-		}
-		return e.complete(ctx, plan, observations[plan.location])
-	})
+	e.recollections.drop(earlier.Cluster)
+	plan := earlier.newPlan(earlier.Cluster)
+	e.makeAlone(ctx, plan, sources{locked: true})
 	return plan
 }
 

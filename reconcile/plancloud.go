@@ -9,9 +9,23 @@ import (
 	"keelson/schema"
 )
 
+// foreseeCreates returns what runs checkCreates. A new cluster is sure to need that check, which then starts at once.
+func (p *Plan) foreseeCreates(ctx context.Context) func() error {
+	location, cluster := p.location, p.Cluster
+	if len(p.record.Resources) > 0 {
+		return func() error {
+			return p.checkCreates(func(lost []clouds.Ref) error { return location.CheckStrangers(ctx, cluster, lost) })
+		}
+	}
+	checked := begin(func() (struct{}, error) { return struct{}{}, location.CheckStrangers(ctx, cluster, nil) })
+	return func() error {
+		return p.checkCreates(func([]clouds.Ref) error { _, err := checked(); return err })
+	}
+}
+
 // checkCreates stops a plan that would build beside another tool's cluster, or
 // beside resources of ours that have only lost their tags.
-func (p *Plan) checkCreates(ctx context.Context) error {
+func (p *Plan) checkCreates(checkStrangers func(lost []clouds.Ref) error) error {
 	var lost []clouds.Ref
 	creates := false
 	for _, action := range p.delta.actions {
@@ -26,12 +40,12 @@ func (p *Plan) checkCreates(ctx context.Context) error {
 	if !creates {
 		return nil
 	}
-	return p.location.CheckStrangers(ctx, p.Cluster, lost)
+	return checkStrangers(lost)
 }
 
 // inspect checks the definition against what it names in the cloud.
-func (p *Plan) inspect(ctx context.Context) (clouds.Inspection, error) {
-	inspection, err := p.location.Inspect(ctx, p.definition, p.record.Images)
+func (p *Plan) inspect(ctx context.Context, reader clouds.Location) (clouds.Inspection, error) {
+	inspection, err := reader.Inspect(ctx, p.definition, p.record.Images)
 	if err != nil {
 		return inspection, err
 	}

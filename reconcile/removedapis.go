@@ -40,12 +40,7 @@ func (e *Engine) warnOfRemovedAPIs(ctx context.Context, plan *Plan, addons []sch
 	}
 	ctx, cancel := context.WithTimeout(ctx, diffTimeout)
 	defer cancel()
-	client, err := e.connect(ctx, plan)
-	if err == nil {
-		defer client.Close()
-		err = plan.warnOfLiveUse(ctx, client, removed)
-	}
-	if err != nil {
+	if err := plan.warnOfLiveUse(ctx, plan.api, removed); err != nil {
 		plan.Notes = append(plan.Notes, "what uses removed APIs is not known in full: "+err.Error())
 	}
 	return nil

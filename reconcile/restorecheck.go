@@ -151,7 +151,7 @@ func (r *restoration) secretsKeys() (digests []string) {
 
 // survey picks the member that restores, preferring one whose zone has a machine, and lists the control plane's machines.
 func (r *restoration) survey(ctx context.Context) (seed string, machines []string, err error) {
-	observation, err := observations(func() map[string]clouds.Observation { return r.location.Observe(ctx, []string{r.cluster}) }).of(r.cluster)
+	observation, err := observeCluster(ctx, r.location, r.cluster)
 	if err != nil {
 		return "", nil, err
 	}

@@ -183,12 +183,7 @@ func (e *Engine) blockers(ctx context.Context, plan *Plan, rolling bool) map[str
 	}
 	ctx, cancel := context.WithTimeout(ctx, diffTimeout)
 	defer cancel()
-	client, err := e.connect(ctx, plan)
-	var blockers map[string][]kube.Blocker
-	if err == nil {
-		defer client.Close()
-		blockers, err = client.Blockers(ctx)
-	}
+	blockers, err := plan.api.Blockers(ctx)
 	if err != nil {
 		plan.Notes = append(plan.Notes, "which disruption budgets would block a drain is not known: "+err.Error())
 	}

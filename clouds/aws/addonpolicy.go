@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ type addonPolicy struct {
 
 func addonPolicyKind() kind[addonPolicy] {
 	return kind[addonPolicy]{
-		name: kindAddonPolicy, phase: clouds.Security, traits: clouds.Traits{Grant: true},
+		name: kindAddonPolicy, phase: clouds.Security, apart: true, traits: clouds.Traits{Grant: true},
 		fields: func(p addonPolicy) []clouds.Field {
 			return []clouds.Field{
 				{Path: "name", Value: p.name, Mode: clouds.AtCreation},
@@ -79,33 +80,37 @@ func ourPolicies(ctx context.Context, s *survey) ([]found[addonPolicy], error) {
 
 // listPolicies finds what is under the clusters' paths. For many clusters it reads the statements too.
 func listPolicies(ctx context.Context, s *survey, clusterAt map[string]string) (all []found[addonPolicy], err error) {
-	if len(clusterAt) < bulkFrom {
-		for path, cluster := range clusterAt {
-			in := &iam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal, PathPrefix: &path, MaxItems: aws.Int32(1000)}
-			policies, err := pages(ctx, iam.NewListPoliciesPaginator(s.iam, in), func(page *iam.ListPoliciesOutput) []types.Policy { return page.Policies })
-			if err != nil {
-				s.fail(cluster, err)
-			}
-			for _, policy := range policies {
-				all = append(all, found[addonPolicy]{cluster: cluster, id: aws.ToString(policy.Arn)})
-			}
-		}
-		return all, nil
+	if all, err = fromAccount(ctx, s, kindAddonPolicy, s.policiesInBulk); !errors.Is(err, errCrowded) {
+		return all, err
 	}
-	in := &iam.GetAccountAuthorizationDetailsInput{Filter: []types.EntityType{types.EntityTypeLocalManagedPolicy}, MaxItems: aws.Int32(1000)}
-	policies, err := pages(ctx, iam.NewGetAccountAuthorizationDetailsPaginator(s.iam, in),
-		func(page *iam.GetAccountAuthorizationDetailsOutput) []types.ManagedPolicyDetail { return page.Policies })
-	for _, policy := range policies {
-		f := found[addonPolicy]{cluster: clusterAt[aws.ToString(policy.Path)], id: aws.ToString(policy.Arn)}
-		if f.cluster == "" {
-			continue
+	for path, cluster := range clusterAt {
+		in := &iam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal, PathPrefix: &path, MaxItems: aws.Int32(1000)}
+		policies, err := pages(ctx, iam.NewListPoliciesPaginator(s.iam, in), func(page *iam.ListPoliciesOutput) []types.Policy { return page.Policies })
+		if err != nil {
+			s.fail(cluster, err)
 		}
-		if i := slices.IndexFunc(policy.PolicyVersionList, func(v types.PolicyVersion) bool { return v.IsDefaultVersion }); i >= 0 {
-			// What can't be parsed is read again by itself, and reported then.
-			f.spec.statements, _ = s.parseDocument(aws.ToString(policy.PolicyVersionList[i].Document))
+		for _, policy := range policies {
+			all = append(all, found[addonPolicy]{cluster: cluster, id: aws.ToString(policy.Arn)})
 		}
-		all = append(all, f)
 	}
+	return all, nil
+}
+
+func (s *survey) policiesInBulk(ctx context.Context) (all []found[addonPolicy], _ error) {
+	clusterAt := s.global.clustersBy(func(home *location, cluster string) []string { return []string{home.rightsPath(cluster)} })
+	err := s.accountDetails(ctx, types.EntityTypeLocalManagedPolicy, s.global.pages(), &s.crowds.policies, func(page *iam.GetAccountAuthorizationDetailsOutput) {
+		for _, policy := range page.Policies {
+			f := found[addonPolicy]{cluster: clusterAt[aws.ToString(policy.Path)], id: aws.ToString(policy.Arn)}
+			if f.cluster == "" {
+				continue
+			}
+			if i := slices.IndexFunc(policy.PolicyVersionList, func(v types.PolicyVersion) bool { return v.IsDefaultVersion }); i >= 0 {
+				// What can't be parsed is read again by itself, and reported then.
+				f.spec.statements, _ = s.parseDocument(aws.ToString(policy.PolicyVersionList[i].Document))
+			}
+			all = append(all, f)
+		}
+	})
 	return all, err
 }
 

@@ -16,8 +16,10 @@ import (
 	"keelson/internal/awsconfig"
 )
 
-// backupsPrefix is outside the cluster's prefix, all of which goes with the cluster.
-func backupsPrefix(cluster string) string { return "backups/" + cluster + "/" }
+// backupsFolder is outside the cluster's prefix, all of which goes with the cluster.
+const backupsFolder = "backups/"
+
+func backupsPrefix(cluster string) string { return backupsFolder + cluster + "/" }
 
 func (l *location) BackupsURL(cluster string) string {
 	return "s3://" + l.bucketName() + "/" + backupsPrefix(cluster)

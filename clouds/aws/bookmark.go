@@ -41,11 +41,16 @@ func existingBookmark(cluster, place string) clouds.Ref {
 	return existing(kindBookmark, new(clusterPrefix(cluster)+bookmarkFolder+place))
 }
 
+// ourFiles gives the clusters' objects of one kind in the nodes' bucket.
+func ourFiles(ctx context.Context, s *survey, kind string) ([]found[nodeFile], error) {
+	return together(ctx, s, "files of the kind "+kind, func(ctx context.Context, s *survey) ([]found[nodeFile], error) { return listNodeFiles(ctx, s, kind) })
+}
+
 // bookmarked gives, as names, what follows a prefix in the clusters' bookmarks.
 func bookmarked[S any](ctx context.Context, s *survey, prefix string) (places []found[S], err error) {
-	bookmarks, err := listNodeFiles(ctx, s, kindBookmark)
+	bookmarks, err := ourFiles(ctx, s, kindBookmark)
 	for _, bookmark := range bookmarks {
-		if place, ok := strings.CutPrefix(bookmark.name, bookmarkFolder+prefix); ok && slices.Contains(s.clusters, bookmark.cluster) {
+		if place, ok := strings.CutPrefix(bookmark.name, bookmarkFolder+prefix); ok {
 			places = append(places, found[S]{cluster: bookmark.cluster, name: place})
 		}
 	}

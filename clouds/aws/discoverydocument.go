@@ -76,7 +76,7 @@ func newDiscoveryDocument(store discoveryStore, path string, content []byte) dis
 
 func discoveryDocumentKind() kind[discoveryDocument] {
 	return kind[discoveryDocument]{
-		name: kindDiscoveryDocument, phase: clouds.Security, traits: clouds.Traits{Keyed: true},
+		name: kindDiscoveryDocument, phase: clouds.Security, apart: true, traits: clouds.Traits{Keyed: true},
 		fields: func(d discoveryDocument) []clouds.Field {
 			return []clouds.Field{
 				{Path: "bucket", Value: d.store.bucket, Mode: clouds.AtCreation},

@@ -26,7 +26,7 @@ type dnsRecord struct {
 
 func dnsRecordKind() kind[dnsRecord] {
 	return kind[dnsRecord]{
-		name: kindDNSRecord, phase: clouds.Compute,
+		name: kindDNSRecord, phase: clouds.Compute, apart: true,
 		fields: func(r dnsRecord) []clouds.Field {
 			return []clouds.Field{
 				{Path: "zone", Value: r.zone, Mode: clouds.ByReplacement},

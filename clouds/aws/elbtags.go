@@ -2,12 +2,15 @@ package aws
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"golang.org/x/sync/errgroup"
 )
 
 const elbTagsAtOnce = 20
@@ -31,26 +34,49 @@ func claimBalancing[T any](ctx context.Context, s *survey, kind string, items []
 			candidates[aws.ToString(arn)] = item
 		}
 	}
-	for arns := range slices.Chunk(slices.Sorted(maps.Keys(candidates)), elbTagsAtOnce) {
-		out, err := s.elb.DescribeTags(ctx, &elb.DescribeTagsInput{ResourceArns: arns})
-		if err != nil {
-			return nil, err
-		}
-		tagsByARN := map[string]tags{}
-		for _, description := range out.TagDescriptions {
-			tagsByARN[aws.ToString(description.ResourceArn)] = readTags(description.Tags, func(tag types.Tag) (*string, *string) { return tag.Key, tag.Value })
-		}
-		for _, arn := range arns {
-			name, _ := identify(candidates[arn])
-			if f, ours := claim[T](s, kind, &arn, tagsByARN[arn]); ours && f.cluster == clusters[*name] {
-				f.spec = candidates[arn]
-				all = append(all, f)
-			} else {
-				s.fail(clusters[*name], nameInUse(kind, *name))
-			}
+	arns := slices.Sorted(maps.Keys(candidates))
+	tagsByARN, err := s.tagsOfBalancing(ctx, arns)
+	if err != nil {
+		return nil, err
+	}
+	for _, arn := range arns {
+		name, _ := identify(candidates[arn])
+		t, exists := tagsByARN[arn]
+		if f, ours := claim[T](s, kind, &arn, t); ours && f.cluster == clusters[*name] {
+			f.spec = candidates[arn]
+			all = append(all, f)
+		} else if exists {
+			s.fail(clusters[*name], nameInUse(kind, *name))
+		} else {
+			s.fail(clusters[*name], fmt.Errorf("the %s %s is listed and has no tags to read, as when it is being deleted: try again", kind, *name))
 		}
 	}
 	return all, nil
+}
+
+// tagsOfBalancing leaves out what has been deleted since it was listed, which would fail its whole batch.
+func (l *location) tagsOfBalancing(ctx context.Context, arns []string) (map[string]tags, error) {
+	var guard sync.Mutex
+	byARN := map[string]tags{}
+	read := func(batch []string) error {
+		some, err := balancingTags(ctx, l, batch, func(arn string) string { return arn })
+		guard.Lock()
+		defer guard.Unlock()
+		maps.Copy(byARN, some)
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(readsAtOnce)
+	for batch := range slices.Chunk(arns, elbTagsAtOnce) {
+		group.Go(func() error {
+			err := read(batch)
+			if meaningOf(err) == missing {
+				return inBatches(batch, 1, func(one []string) error { return unless(missing, read(one)) })
+			}
+			return err
+		})
+	}
+	return byARN, group.Wait()
 }
 
 func retagELB(ctx context.Context, c call, set tags, remove []string) error {

@@ -32,7 +32,7 @@ type eventRule struct {
 
 func eventRuleKind() kind[eventRule] {
 	return kind[eventRule]{
-		name: kindEventRule, phase: clouds.Security,
+		name: kindEventRule, phase: clouds.Security, apart: true,
 		fields: func(r eventRule) []clouds.Field {
 			return []clouds.Field{
 				{Path: "name", Value: r.name, Mode: clouds.AtCreation},
@@ -60,7 +60,7 @@ func normalPattern(text string) string {
 	return strings.TrimSpace(normal.String())
 }
 
-func listEventRules(ctx context.Context, s *survey) ([]found[eventRule], error) {
+func likelyEventRules(ctx context.Context, s *survey) ([]found[eventRule], error) {
 	var named []found[eventRule]
 	in := &eventbridge.ListRulesInput{NamePrefix: new(s.listPrefix()), Limit: aws.Int32(100)}
 	for more := true; more; more = aws.ToString(in.NextToken) != "" {
@@ -74,9 +74,14 @@ func listEventRules(ctx context.Context, s *survey) ([]found[eventRule], error) 
 		}
 		in.NextToken = page.NextToken
 	}
+	return likelyOurs(s, named), nil
+}
+
+func listEventRules(ctx context.Context, s *survey) ([]found[eventRule], error) {
+	named, err := together(ctx, s, kindEventRule, likelyEventRules)
 	return claimNamed(s, kindEventRule, named,
 		func(name string) (tags, error) { return s.ruleTags(ctx, name) },
-		func(f *found[eventRule]) error { return s.readTargets(ctx, f) }), nil
+		func(f *found[eventRule]) error { return s.readTargets(ctx, f) }), err
 }
 
 func (l *location) ruleTags(ctx context.Context, name string) (tags, error) {

@@ -20,19 +20,31 @@ import (
 func (l *location) Groups(ctx context.Context, cluster string) ([]clouds.Group, error) {
 	s := l.newSurvey([]string{cluster})
 	byCluster, err := s.readGroups(ctx)
-	if err = cmp.Or(err, s.errs[cluster]); err != nil {
+	if err = cmp.Or(err, s.failure(cluster)); err != nil {
 		return nil, fmt.Errorf("reading the machines: %w", awsconfig.Brief(err))
 	}
 	return byCluster[cluster], nil
 }
 
-// ourInstances is shared, so its result must not be changed. It follows the
-// scaling groups, so that no machine which they list is too new for it.
+// ourInstances gives them by scaling group. It follows those, so that no machine which they list is too new for it.
 func ourInstances(ctx context.Context, s *survey) (map[string][]ec2types.Instance, error) {
-	if _, err := ourScalingGroups(ctx, s); err != nil {
-		return nil, err
+	instances, err := together(ctx, s, "instances", func(ctx context.Context, s *survey) (all []found[ec2types.Instance], _ error) {
+		if _, err := ourScalingGroups(ctx, s); err != nil {
+			return nil, err
+		}
+		byGroup, err := s.instancesByGroup(ctx, s.ours())
+		for group, instances := range byGroup {
+			for _, instance := range instances {
+				all = append(all, found[ec2types.Instance]{cluster: ec2Tags(instance.Tags)[clusterTag], name: group, spec: instance})
+			}
+		}
+		return all, err
+	})
+	byGroup := map[string][]ec2types.Instance{}
+	for _, f := range instances {
+		byGroup[f.name] = append(byGroup[f.name], f.spec)
 	}
-	return share(s, "instances by group", func() (map[string][]ec2types.Instance, error) { return s.instancesByGroup(ctx, s.ours()) })
+	return byGroup, err
 }
 
 // readGroups gives each cluster's groups, sorted by name.

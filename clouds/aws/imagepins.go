@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/errgroup"
 
 	"keelson/clouds"
 	"keelson/schema"
@@ -26,12 +28,16 @@ func pinPrefix(cluster *schema.Cluster, group schema.InstanceGroup, architecture
 
 // machines describes the groups' machine types and images, and returns the pins now in use.
 func (in *inspector) machines(ctx context.Context, pinned clouds.Pins) (schema.Facts, clouds.Pins, error) {
+	var usable clouds.Pins
+	var sighting errgroup.Group
+	sighting.Go(func() error {
+		return contain(func() (err error) {
+			usable, err = in.usablePins(ctx, pinned)
+			return err
+		})
+	})
 	machineTypes, err := in.machineTypes(ctx, in.cluster)
-	if err != nil {
-		return schema.Facts{}, nil, err
-	}
-	usable, err := in.usablePins(ctx, pinned)
-	if err != nil {
+	if err = cmp.Or(err, sighting.Wait()); err != nil {
 		return schema.Facts{}, nil, err
 	}
 	facts, pins := schema.Facts{Images: map[string]schema.Image{}, MachineTypes: machineTypes}, clouds.Pins{}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"keelson/schema"
 )
@@ -39,9 +37,7 @@ func (in *inspector) resolveImage(ctx context.Context, group schema.InstanceGrou
 	}
 	if name, isParameter := strings.CutPrefix(text, "ssm:"); isParameter {
 		out, err := in.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
-		_, noParameter := errors.AsType[*ssmtypes.ParameterNotFound](err)
-		_, noVersion := errors.AsType[*ssmtypes.ParameterVersionNotFound](err)
-		if noParameter || noVersion {
+		if meaningOf(err) == missing {
 			return refuse(in.region+" has no SSM parameter "+name, "check its name; a parameter belongs to one region")
 		}
 		if err != nil {

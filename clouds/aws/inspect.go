@@ -27,18 +27,24 @@ type inspector struct {
 	*location
 	cluster *schema.Cluster
 	around  surroundings
+	// own has the cluster's own resources, which a plan lists anyway.
+	own *survey
 
 	guard    sync.Mutex
 	findings []schema.Finding
 }
 
 func (l *location) Inspect(ctx context.Context, cluster *schema.Cluster, pinned clouds.Pins) (clouds.Inspection, error) {
-	in := &inspector{location: l, cluster: cluster}
+	return inspect(ctx, l.newSurvey([]string{cluster.Name}), cluster, pinned)
+}
+
+func inspect(ctx context.Context, own *survey, cluster *schema.Cluster, pinned clouds.Pins) (clouds.Inspection, error) {
+	in := &inspector{location: own.location, cluster: cluster, own: own}
 	var result clouds.Inspection
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(what string, look func(context.Context) error) {
 		group.Go(func() error {
-			if err := look(ctx); err != nil {
+			if err := contain(func() error { return look(ctx) }); err != nil {
 				return fmt.Errorf("looking up %s: %w", what, awsconfig.Brief(err))
 			}
 			return nil
@@ -53,7 +59,7 @@ func (l *location) Inspect(ctx context.Context, cluster *schema.Cluster, pinned 
 		return err
 	})
 	start("machine types and images", func(ctx context.Context) (err error) {
-		result.Facts, result.Pins, err = in.machines(ctx, pinned)
+		result.Facts, result.Pins, err = in.machines(unremembered(ctx), pinned)
 		return err
 	})
 	if err := group.Wait(); err != nil {

@@ -26,7 +26,7 @@ func (in *inspector) access(ctx context.Context) error {
 	for _, look := range []func(context.Context) error{
 		in.dns, in.borrowedSecurityGroups, in.securityGroupSizes, in.borrowedKeyPair, in.apiCertificate, in.balancerAddresses,
 	} {
-		group.Go(func() error { return look(ctx) })
+		group.Go(func() error { return contain(func() error { return look(ctx) }) })
 	}
 	return group.Wait()
 }

@@ -48,10 +48,10 @@ func securityGroupMentions(cluster *schema.Cluster) map[string][]mention {
 }
 
 // ownVPCs is empty until the cluster's VPC is made, and if the cluster borrows one.
-func (l *location) ownVPCs(ctx context.Context, cluster string) (ids []string, err error) {
-	vpcs, err := l.describeVPCs(ctx, l.newSurvey([]string{cluster}).ours())
+func ownVPCs(ctx context.Context, s *survey, cluster string) (ids []string, err error) {
+	vpcs, err := ourVPCs(ctx, s.whole.part(cluster))
 	for _, vpc := range vpcs {
-		ids = append(ids, aws.ToString(vpc.VpcId))
+		ids = append(ids, vpc.id)
 	}
 	return ids, err
 }
@@ -69,7 +69,7 @@ func (in *inspector) borrowedSecurityGroups(ctx context.Context) (err error) {
 	}
 	homes := []string{in.cluster.Spec.NetworkID}
 	if homes[0] == "" && len(groups) > 0 {
-		if homes, err = in.ownVPCs(ctx, in.cluster.Name); err != nil {
+		if homes, err = ownVPCs(ctx, in.own, in.cluster.Name); err != nil {
 			return err
 		}
 	}

@@ -85,7 +85,7 @@ func (in *inspector) homeVPC(ctx context.Context) (string, error) {
 	if borrowed := in.cluster.Spec.NetworkID; borrowed != "" {
 		return borrowed, nil
 	}
-	vpcs, err := ourVPCs(ctx, in.newSurvey([]string{in.cluster.Name}))
+	vpcs, err := ourVPCs(ctx, in.own)
 	if len(vpcs) == 0 {
 		return "", err
 	}

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -104,7 +102,7 @@ func (in *inspector) checkPublic(ctx context.Context, store discoveryStore, publ
 	source, advice := in.cluster.Source, in.publishingAdvice(store)
 	if published {
 		for _, path := range documentPaths() {
-			if _, err := in.headDocument(ctx, store, path, func(o *s3.Options) { o.Credentials = nil }); err != nil {
+			if _, err := in.headDocument(asVariant(ctx, "unsigned"), store, path, func(o *s3.Options) { o.Credentials = nil }); err != nil {
 				in.warn(source, storeField, "discovery-private",
 					fmt.Sprintf("s3://%s/%s can't be read without credentials, so IAM may refuse every service account: %v", store, path, awsconfig.Brief(err)), advice)
 				return
@@ -147,7 +145,7 @@ func (in *inspector) checkProvider(ctx context.Context, issuer string) error {
 	if err != nil {
 		return unless(missing, err)
 	}
-	if _, ours := claim[oidcProvider](in.newSurvey([]string{in.cluster.Name}), kindOIDCProvider, &arn, iamTags(out.Tags)); !ours {
+	if _, ours := claim[oidcProvider](in.own, kindOIDCProvider, &arn, iamTags(out.Tags)); !ours {
 		in.refuse(in.cluster.Source, storeField, "discovery-taken", "the identity provider "+arn+" exists, and lacks this cluster's tags",
 			"give the cluster an issuer of its own, or delete the provider")
 	}
@@ -155,16 +153,11 @@ func (in *inspector) checkProvider(ctx context.Context, issuer string) error {
 }
 
 func (in *inspector) findStale(ctx context.Context, issuer string) error {
-	query := &ec2.DescribeInstancesInput{MaxResults: aws.Int32(1000), Filters: []types.Filter{
-		filter("tag:"+ownerTag, in.owner), filter("tag:"+clusterTag, in.cluster.Name), filter("tag:"+roleTag, controlPlaneName),
-		filter("instance-state-name", "pending", "running", "stopping", "stopped"),
-	}}
-	reservations, err := pages(ctx, ec2.NewDescribeInstancesPaginator(in.ec2, query),
-		func(page *ec2.DescribeInstancesOutput) []types.Reservation { return page.Reservations })
+	byGroup, err := ourInstances(ctx, in.own)
 	var stale []string
-	for _, reservation := range reservations {
-		for _, instance := range reservation.Instances {
-			if ec2Tags(instance.Tags)[issuerTag] != shortHash(issuer) {
+	for _, instances := range byGroup {
+		for _, instance := range instances {
+			if t := ec2Tags(instance.Tags); t[roleTag] == controlPlaneName && t[issuerTag] != shortHash(issuer) {
 				stale = append(stale, aws.ToString(instance.InstanceId))
 			}
 		}

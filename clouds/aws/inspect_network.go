@@ -58,13 +58,13 @@ func (in *inspector) network(ctx context.Context) error {
 
 // ownName gives the name under which the cluster made a resource of this kind, if it did.
 func (in *inspector) ownName(kind string, list []types.Tag) (string, bool) {
-	f, ours := claim[struct{}](in.newSurvey([]string{in.cluster.Name}), kind, nil, ec2Tags(list))
+	f, ours := claim[struct{}](in.own, kind, nil, ec2Tags(list))
 	return f.name, ours
 }
 
 // ownVPCID is empty if the VPC is yet to be made, or made anew.
 func (in *inspector) ownVPCID(ctx context.Context) (string, error) {
-	vpcs, err := ourVPCs(ctx, in.newSurvey([]string{in.cluster.Name}))
+	vpcs, err := ourVPCs(ctx, in.own)
 	for _, v := range vpcs {
 		if aws.ToString(v.spec.CidrBlock) == in.cluster.Spec.NetworkCIDR {
 			return v.id, nil

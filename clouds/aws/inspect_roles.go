@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"keelson/internal/awsiam"
@@ -91,15 +89,10 @@ func (in *inspector) lingeringRoles(ctx context.Context) error {
 	if len(left) == 0 {
 		return nil
 	}
-	query := &ec2.DescribeInstancesInput{MaxResults: aws.Int32(1000), Filters: []types.Filter{
-		filter("tag:"+ownerTag, in.owner), filter("tag:"+clusterTag, in.cluster.Name),
-		filter("instance-state-name", "pending", "running", "stopping", "stopped"),
-	}}
-	reservations, err := pages(ctx, ec2.NewDescribeInstancesPaginator(in.ec2, query),
-		func(page *ec2.DescribeInstancesOutput) []types.Reservation { return page.Reservations })
+	byGroup, err := ourInstances(ctx, in.own)
 	byProfile := map[string][]string{}
-	for _, reservation := range reservations {
-		for _, instance := range reservation.Instances {
+	for _, instances := range byGroup {
+		for _, instance := range instances {
 			if profile := instance.IamInstanceProfile; profile != nil {
 				name := awsiam.ParseARN(aws.ToString(profile.Arn)).Name()
 				byProfile[name] = append(byProfile[name], aws.ToString(instance.InstanceId))

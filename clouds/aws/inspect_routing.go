@@ -115,7 +115,7 @@ func (in *inspector) natAddresses(ctx context.Context) error {
 
 // zonesOfOwnGateways says, by allocation, which zone's NAT gateway holds it. One that is being deleted still does.
 func (in *inspector) zonesOfOwnGateways(ctx context.Context) (map[string]string, error) {
-	gateways, err := in.describeNATGateways(ctx, in.newSurvey([]string{in.cluster.Name}).ours())
+	gateways, err := in.describeNATGateways(ctx, in.own.ours())
 	zones := map[string]string{}
 	for _, gateway := range gateways {
 		if zone, ours := in.ownName(kindNATGateway, gateway.Tags); ours && (isLive(gateway) || gateway.State == types.NatGatewayStateDeleting) {

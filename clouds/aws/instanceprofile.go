@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -21,7 +22,7 @@ type instanceProfile struct {
 
 func instanceProfileKind() kind[instanceProfile] {
 	return kind[instanceProfile]{
-		name: kindInstanceProfile, phase: clouds.Security,
+		name: kindInstanceProfile, phase: clouds.Security, apart: true,
 		fields: func(p instanceProfile) []clouds.Field {
 			return []clouds.Field{
 				{Path: "name", Value: p.name, Mode: clouds.AtCreation},
@@ -33,23 +34,50 @@ func instanceProfileKind() kind[instanceProfile] {
 	}
 }
 
-// listInstanceProfiles reads one by one, because IAM's lists leave out a profile's tags.
+// listInstanceProfiles reads each by itself too, because IAM's lists leave out a profile's tags.
 func listInstanceProfiles(ctx context.Context, s *survey) (all []found[instanceProfile], _ error) {
-	for _, profile := range byRoleName(s, machineRoleNames(s), func(name *string) (*types.InstanceProfile, error) {
+	names, roles := map[string]string{}, map[string][]types.Role{}
+	listed, err := fromAccount(ctx, s, kindInstanceProfile, s.profilesInBulk)
+	if errors.Is(err, errCrowded) {
+		names = machineRoleNames(s)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, f := range listed {
+		names[f.id], roles[f.id] = f.cluster, f.spec
+	}
+	for _, profile := range byRoleName(s, names, func(name *string) (*types.InstanceProfile, error) {
 		out, err := s.iam.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: name})
 		if err != nil {
 			return nil, unless(missing, err)
 		}
+		// This answer may be a remembered one, and the list never is.
+		if current, isListed := roles[*name]; isListed {
+			out.InstanceProfile.Roles = current
+		}
 		return out.InstanceProfile, nil
 	}) {
-		if f, ours := claim[instanceProfile](s, kindInstanceProfile, profile.InstanceProfileName, iamTags(profile.Tags)); ours {
-			for _, role := range profile.Roles {
+		if f, ours := claim[instanceProfile](s, kindInstanceProfile, &profile.id, iamTags(profile.spec.Tags)); ours {
+			for _, role := range profile.spec.Roles {
 				f.spec.role = existing(kindRole, role.RoleName)
 			}
 			all = append(all, f)
 		}
 	}
 	return all, nil
+}
+
+// profilesInBulk gives the roles in each profile that has one of the account's clusters' names.
+func (s *survey) profilesInBulk(ctx context.Context) (all []found[[]types.Role], err error) {
+	in := &iam.ListInstanceProfilesInput{PathPrefix: new(iamPath), MaxItems: aws.Int32(1000)}
+	profiles, err := pages(ctx, iam.NewListInstanceProfilesPaginator(s.iam, in),
+		func(page *iam.ListInstanceProfilesOutput) []types.InstanceProfile { return page.InstanceProfiles })
+	clusters := s.global.clustersBy((*location).machineNames)
+	for _, profile := range profiles {
+		name := aws.ToString(profile.InstanceProfileName)
+		all = append(all, found[[]types.Role]{cluster: clusters[name], id: name, spec: profile.Roles})
+	}
+	return all, err
 }
 
 func createInstanceProfile(ctx context.Context, c call, want instanceProfile) (clouds.Created, error) {

@@ -62,7 +62,7 @@ func (in *inspector) karpenterWorkers(ctx context.Context) error {
 	if in.cluster.Spec.Karpenter["enabled"] != true || slices.ContainsFunc(in.cluster.InstanceGroups, isWorker) {
 		return nil
 	}
-	instances, err := in.instancesByGroup(ctx, in.newSurvey([]string{in.cluster.Name}).ours(filter("tag-key", nodePoolTag)))
+	instances, err := ourInstances(ctx, in.own)
 	var machines []string
 	for _, group := range withKarpenterMachines(nil, in.cluster.Name, instances[""]) {
 		machines = append(machines, group.IDs()...)

@@ -16,6 +16,8 @@ type kind[S any] struct {
 	traits clouds.Traits
 	// ofGroup kinds are named after the instance group whose machines they make.
 	ofGroup bool
+	// apart kinds take calls for single resources, so each cluster lists its own. The others are listed once for all.
+	apart bool
 	// fields must list every field of S, in the form in which it is compared.
 	fields func(S) []clouds.Field
 
@@ -142,7 +144,13 @@ type observer interface {
 }
 
 func (k kind[S]) observe(ctx context.Context, s *survey) (map[string][]clouds.Resource, error) {
-	all, err := k.list(ctx, s)
+	var all []found[S]
+	var err error
+	if k.apart {
+		all, err = k.list(ctx, s)
+	} else {
+		all, err = together(ctx, s, "every "+k.name, k.list)
+	}
 	byCluster := map[string][]clouds.Resource{}
 	for _, f := range all {
 		byCluster[f.cluster] = append(byCluster[f.cluster], k.resource(s.location, f))

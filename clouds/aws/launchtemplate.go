@@ -28,7 +28,7 @@ type launchTemplate struct {
 
 func launchTemplateKind() kind[launchTemplate] {
 	return kind[launchTemplate]{
-		name: kindLaunchTemplate, phase: clouds.Compute, ofGroup: true,
+		name: kindLaunchTemplate, phase: clouds.Compute, apart: true, ofGroup: true,
 		fields: func(t launchTemplate) []clouds.Field {
 			return append([]clouds.Field{{Path: "name", Value: t.name, Mode: clouds.AtCreation}}, t.fields()...)
 		},
@@ -37,41 +37,78 @@ func launchTemplateKind() kind[launchTemplate] {
 	}
 }
 
-func listLaunchTemplates(ctx context.Context, s *survey) (all []found[launchTemplate], err error) {
+func listLaunchTemplates(ctx context.Context, s *survey) ([]found[launchTemplate], error) {
+	all, err := together(ctx, s, kindLaunchTemplate, ourLaunchTemplates)
+	return detail(s, all, func(f *found[launchTemplate]) error {
+		if f.spec.version != 0 {
+			return nil
+		}
+		versions, err := s.latestVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &f.id})
+		if err != nil {
+			return err
+		}
+		if len(versions) == 0 {
+			return fmt.Errorf("EC2 returned no version of launch template %s", f.id)
+		}
+		f.spec = readTemplate(versions[0])
+		return nil
+	}), err
+}
+
+func readTemplate(version types.LaunchTemplateVersion) launchTemplate {
+	return launchTemplate{version: aws.ToInt64(version.VersionNumber), launchData: readLaunchData(version.LaunchTemplateData)}
+}
+
+// ourLaunchTemplates leaves the spec of a template empty if that is cheaper read by itself.
+func ourLaunchTemplates(ctx context.Context, s *survey) (all []found[launchTemplate], err error) {
 	templates, err := pages(ctx, ec2.NewDescribeLaunchTemplatesPaginator(s.ec2, &ec2.DescribeLaunchTemplatesInput{Filters: s.ours(), MaxResults: aws.Int32(200)}),
 		func(page *ec2.DescribeLaunchTemplatesOutput) []types.LaunchTemplate { return page.LaunchTemplates })
+	if err != nil {
+		return nil, err
+	}
 	for _, template := range templates {
 		if f, ours := claim[launchTemplate](s, kindLaunchTemplate, template.LaunchTemplateId, ec2Tags(template.Tags)); ours {
 			all = append(all, f)
 		}
 	}
-	// With no template named, EC2 lists the latest version of every one in the region.
-	latest := map[string]types.LaunchTemplateVersion{}
-	if err == nil && len(s.clusters) >= bulkFrom && len(all) > 0 {
-		var versions []types.LaunchTemplateVersion
-		versions, err = s.latestVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{MaxResults: aws.Int32(200)})
-		for _, version := range versions {
-			latest[aws.ToString(version.LaunchTemplateId)] = version
-		}
+	return all, s.fillTemplates(ctx, all)
+}
+
+// fillTemplates names no template, so that EC2 lists the latest version of every one in the region.
+// That can't be narrowed to ours, so it reads no more than a page for every few of them.
+func (l *location) fillTemplates(ctx context.Context, ours []found[launchTemplate]) error {
+	const templatesWorthAPage, smallPage, fullPage = 4, 50, 200
+	most, size := int32(len(ours)/templatesWorthAPage), int32(fullPage)
+	if most == 1 {
+		size = smallPage
 	}
-	if err != nil {
-		return nil, err
-	}
-	return detail(s, all, func(f *found[launchTemplate]) error {
-		version, listed := latest[f.id]
-		if !listed {
-			versions, err := s.latestVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &f.id})
-			if err != nil {
-				return err
-			}
-			if len(versions) == 0 {
-				return fmt.Errorf("EC2 returned no version of launch template %s", f.id)
-			}
-			version = versions[0]
-		}
-		f.spec = launchTemplate{version: aws.ToInt64(version.VersionNumber), launchData: readLaunchData(version.LaunchTemplateData)}
+	if most == 0 || l.crowds.templates.Load() > most*size {
 		return nil
-	}), nil
+	}
+	unread := map[string]*launchTemplate{}
+	for i := range ours {
+		unread[ours[i].id] = &ours[i].spec
+	}
+	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(l.ec2, &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{latestVersion}, MaxResults: &size})
+	seen := int32(0)
+	for read := int32(0); read < most && len(unread) > 0 && pages.HasMorePages(); read++ {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		seen += int32(len(page.LaunchTemplateVersions))
+		for _, version := range page.LaunchTemplateVersions {
+			if id := aws.ToString(version.LaunchTemplateId); unread[id] != nil {
+				*unread[id] = readTemplate(version)
+				delete(unread, id)
+			}
+		}
+	}
+	if len(unread) > 0 && pages.HasMorePages() {
+		seen++
+	}
+	l.crowds.templates.Store(seen)
+	return nil
 }
 
 func (l *location) latestVersions(ctx context.Context, in *ec2.DescribeLaunchTemplateVersionsInput) ([]types.LaunchTemplateVersion, error) {

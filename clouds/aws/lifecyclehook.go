@@ -29,7 +29,7 @@ type lifecycleHook struct {
 
 func lifecycleHookKind() kind[lifecycleHook] {
 	return kind[lifecycleHook]{
-		name: kindLifecycleHook, phase: clouds.Compute,
+		name: kindLifecycleHook, phase: clouds.Compute, apart: true,
 		fields: func(h lifecycleHook) []clouds.Field {
 			return []clouds.Field{
 				{Path: "scalingGroup", Value: h.group, Mode: clouds.ByReplacement, Occupies: true},

@@ -27,7 +27,7 @@ func listenerName(balancer string, port int32) string { return fmt.Sprintf("%s: 
 
 func listenerKind() kind[listener] {
 	return kind[listener]{
-		name: kindListener, phase: clouds.Compute,
+		name: kindListener, phase: clouds.Compute, apart: true,
 		fields: func(l listener) []clouds.Field {
 			return []clouds.Field{
 				{Path: "loadBalancer", Value: l.loadBalancer, Mode: clouds.ByReplacement, Occupies: true},

@@ -69,7 +69,7 @@ func (b loadBalancer) mappings(c call) (mappings []types.SubnetMapping) {
 
 func loadBalancerKind() kind[loadBalancer] {
 	return kind[loadBalancer]{
-		name: kindLoadBalancer, phase: clouds.Compute, traits: clouds.Traits{Vital: true},
+		name: kindLoadBalancer, phase: clouds.Compute, apart: true, traits: clouds.Traits{Vital: true},
 		fields: func(b loadBalancer) []clouds.Field {
 			return []clouds.Field{
 				{Path: "name", Value: b.name, Mode: clouds.AtCreation},
@@ -95,7 +95,7 @@ func endpointOf(balancer types.LoadBalancer, t tags) map[string]string {
 }
 
 func ourLoadBalancers(ctx context.Context, s *survey) ([]found[types.LoadBalancer], error) {
-	return share(s, kindLoadBalancer, func() ([]found[types.LoadBalancer], error) {
+	return together(ctx, s, kindLoadBalancer, func(ctx context.Context, s *survey) ([]found[types.LoadBalancer], error) {
 		balancers, err := pages(ctx, elb.NewDescribeLoadBalancersPaginator(s.elb, &elb.DescribeLoadBalancersInput{PageSize: aws.Int32(400)}),
 			func(page *elb.DescribeLoadBalancersOutput) []types.LoadBalancer { return page.LoadBalancers })
 		if err != nil {

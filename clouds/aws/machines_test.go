@@ -106,7 +106,12 @@ func controllersGetTime(f *fleet) {
 	for _, p := range append(f.poolsWith(machine, f.addTargetGroup("unrelated", nil), "neighbour"), ours...) {
 		f.check(p.register())
 	}
-	f.want("the wait", f.withdraw(machine), machine+" is waiting for the cluster's controllers to take it out of ingress, service")
+	for range 3 {
+		f.want("the wait", f.withdraw(machine), machine+" is waiting for the cluster's controllers to take it out of ingress, service")
+	}
+	f.want("the lists of the region's balancers", len(f.Calls(func(call awsemu.Call) bool {
+		return call.Action == "DescribeTargetGroups" || call.Action == "DescribeLoadBalancers"
+	})), 2)
 
 	f.wantStandings(ours, settled, settled)
 	f.check(ours[0].deregister())

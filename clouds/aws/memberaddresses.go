@@ -5,7 +5,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"keelson/clouds"
 )
@@ -15,18 +14,10 @@ const kindStrayAddress = "Address"
 // membersAt refers to the interfaces and Elastic IPs that have these addresses.
 // An address that is none of the cluster's stands for itself.
 func membersAt(ctx context.Context, s *survey, cluster string, addresses []string) (refs []clouds.Ref, err error) {
-	interfaces, err := share(s, "members' addresses", func() ([]types.NetworkInterface, error) {
-		in := &ec2.DescribeNetworkInterfacesInput{Filters: s.ours(), MaxResults: aws.Int32(1000)}
-		return pages(ctx, ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, in),
-			func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
-				return page.NetworkInterfaces
-			})
-	})
+	interfaces, err := ourNetworkInterfaces(ctx, s.whole.part(cluster))
 	holders := map[string]clouds.Ref{}
-	for _, n := range interfaces {
-		if f, ours := claim[struct{}](s, kindNetworkInterface, n.NetworkInterfaceId, ec2Tags(n.TagSet)); !ours || f.cluster != cluster {
-			continue
-		}
+	for _, f := range interfaces {
+		n := f.spec
 		holders[aws.ToString(n.PrivateIpAddress)] = existing(kindNetworkInterface, n.NetworkInterfaceId)
 		if public := n.Association; public != nil {
 			holders[aws.ToString(public.PublicIp)] = existing(kindMemberAddress, public.AllocationId)

@@ -30,18 +30,23 @@ func (s *survey) listPrefix() string {
 	return listedPrefix
 }
 
-// claimNamed keeps those of a list, given by id, whose tags prove them the clusters', and reads them.
-// The name only says whose tags are worth a call. What is listed and then not found has been deleted.
-func claimNamed[S any](s *survey, kind string, listed []found[S], tagsOf func(name string) (tags, error), read func(*found[S]) error) []found[S] {
-	var likely []found[S]
+// likelyOurs gives each of a list to the clusters whose prefix its id has. The name only says whose tags are worth a call.
+func likelyOurs[S any](s *survey, listed []found[S]) (likely []found[S]) {
+	byPrefix := map[string][]string{}
 	for _, cluster := range s.clusters {
-		prefix := s.namePrefix(cluster)
-		for _, f := range listed {
-			if f.cluster = cluster; strings.HasPrefix(f.id, prefix) {
-				likely = append(likely, f)
-			}
+		byPrefix[s.namePrefix(cluster)] = append(byPrefix[s.namePrefix(cluster)], cluster)
+	}
+	length := len(s.namePrefix(""))
+	for _, f := range listed {
+		for _, f.cluster = range byPrefix[f.id[:min(length, len(f.id))]] {
+			likely = append(likely, f)
 		}
 	}
+	return likely
+}
+
+// claimNamed keeps those whose tags prove them the clusters', and reads them. What is listed and then not found has been deleted.
+func claimNamed[S any](s *survey, kind string, likely []found[S], tagsOf func(name string) (tags, error), read func(*found[S]) error) []found[S] {
 	return slices.DeleteFunc(detail(s, likely, func(f *found[S]) error {
 		t, err := tagsOf(f.id)
 		if claimed, ours := claim[S](s, kind, &f.id, t); err == nil && ours && claimed.cluster == f.cluster {

@@ -152,15 +152,17 @@ func (n *namesakes) securityGroups(ctx context.Context) error {
 }
 
 func (n *namesakes) roles(ctx context.Context) error {
+	var group errgroup.Group
 	for _, prefix := range []string{"masters.", "nodes.", "bastions."} {
-		out, err := n.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: new(kopsRoleName(prefix + n.cluster))})
-		if err == nil {
-			n.judge(out.Role.RoleName, iamTags(out.Role.Tags), true)
-		} else if meaningOf(err) != missing {
-			return err
-		}
+		group.Go(func() error {
+			out, err := n.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: new(kopsRoleName(prefix + n.cluster))})
+			if err == nil {
+				n.judge(out.Role.RoleName, iamTags(out.Role.Tags), true)
+			}
+			return unless(missing, err)
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 // kopsRoleName gives the name under which kOps keeps a role whose own is too long for IAM.

@@ -42,20 +42,32 @@ func addressOf(n types.NetworkInterface) map[string]string {
 	return map[string]string{addressOutput: aws.ToString(n.PrivateIpAddress)}
 }
 
-func listNetworkInterfaces(ctx context.Context, s *survey) (all []found[networkInterface], err error) {
-	in := &ec2.DescribeNetworkInterfacesInput{Filters: s.ours(), MaxResults: aws.Int32(1000)}
-	interfaces, err := pages(ctx, ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, in),
-		func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
-			return page.NetworkInterfaces
-		})
-	for _, n := range interfaces {
-		if f, ours := claim[networkInterface](s, kindNetworkInterface, n.NetworkInterfaceId, ec2Tags(n.TagSet)); ours {
-			f.spec.subnet, f.outputs = existing(kindSubnet, n.SubnetId), addressOf(n)
-			for _, group := range n.Groups {
-				f.spec.securityGroups = append(f.spec.securityGroups, existing(kindSecurityGroup, group.GroupId))
+func ourNetworkInterfaces(ctx context.Context, s *survey) ([]found[types.NetworkInterface], error) {
+	return together(ctx, s, kindNetworkInterface, func(ctx context.Context, s *survey) (all []found[types.NetworkInterface], err error) {
+		in := &ec2.DescribeNetworkInterfacesInput{Filters: s.ours(), MaxResults: aws.Int32(1000)}
+		interfaces, err := pages(ctx, ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, in),
+			func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
+				return page.NetworkInterfaces
+			})
+		for _, n := range interfaces {
+			if f, ours := claim[types.NetworkInterface](s, kindNetworkInterface, n.NetworkInterfaceId, ec2Tags(n.TagSet)); ours {
+				f.spec = n
+				all = append(all, f)
 			}
-			all = append(all, f)
 		}
+		return all, err
+	})
+}
+
+func listNetworkInterfaces(ctx context.Context, s *survey) (all []found[networkInterface], err error) {
+	interfaces, err := ourNetworkInterfaces(ctx, s)
+	for _, f := range interfaces {
+		spec := networkInterface{subnet: existing(kindSubnet, f.spec.SubnetId)}
+		for _, group := range f.spec.Groups {
+			spec.securityGroups = append(spec.securityGroups, existing(kindSecurityGroup, group.GroupId))
+		}
+		f.outputs = addressOf(f.spec)
+		all = append(all, withSpec(f, spec))
 	}
 	return all, err
 }

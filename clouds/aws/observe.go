@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,6 +31,12 @@ const (
 type survey struct {
 	*location
 	clusters []string
+	has      map[string]bool
+	// whole is the survey that reads the lists, and that this is a part of. It may be this one.
+	whole *survey
+	lists *lists
+	// global is nil if no other cluster shares IAM's lists.
+	global *accountLists
 
 	guard  sync.Mutex
 	shared map[string]any
@@ -37,12 +44,25 @@ type survey struct {
 }
 
 func (l *location) newSurvey(clusters []string) *survey {
-	return &survey{location: l, clusters: clusters, shared: map[string]any{}, errs: map[string]error{}}
+	s := &survey{location: l, clusters: clusters, has: setOf(clusters), lists: newLists(clusters), shared: map[string]any{}, errs: map[string]error{}}
+	s.whole = s
+	return s
+}
+
+// part makes its own reads of single resources, so that a slow one delays no other cluster.
+func (s *survey) part(clusters ...string) *survey {
+	part := s.newSurvey(clusters)
+	part.whole, part.lists, part.global = s, s.lists, s.global
+	return part
 }
 
 func (l *location) Observe(ctx context.Context, clusters []string) map[string]clouds.Observation {
+	return l.newSurvey(clusters).observeAll(ctx)
+}
+
+func (s *survey) observeAll(ctx context.Context) map[string]clouds.Observation {
 	machines := &groupReader{}
-	observations := l.observe(ctx, clusters, append(kinds(), machines)...)
+	observations := s.observeKinds(ctx, append(kinds(), machines))
 	for cluster, observation := range observations {
 		if observation.Err == nil {
 			observation.Groups = machines.byCluster[cluster]
@@ -61,25 +81,27 @@ func (r *groupReader) observe(ctx context.Context, s *survey) (_ map[string][]cl
 }
 
 func (l *location) observe(ctx context.Context, clusters []string, kinds ...observer) map[string]clouds.Observation {
-	s := l.newSurvey(clusters)
+	return l.newSurvey(clusters).observeKinds(ctx, kinds)
+}
+
+func (s *survey) observeKinds(ctx context.Context, kinds []observer) map[string]clouds.Observation {
 	lists := make([]map[string][]clouds.Resource, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, kind := range kinds {
-		group.Go(func() (err error) {
-			lists[i], err = kind.observe(ctx, s)
-			return err
+		group.Go(func() error {
+			return contain(func() (err error) {
+				lists[i], err = kind.observe(ctx, s)
+				return err
+			})
 		})
 	}
 	sharedErr := group.Wait()
 
 	observations := map[string]clouds.Observation{}
-	for _, cluster := range clusters {
+	for _, cluster := range s.clusters {
 		var observation clouds.Observation
-		if sharedErr != nil {
-			s.errs[cluster] = sharedErr
-		}
-		if err := s.errs[cluster]; err != nil {
-			observation.Err = fmt.Errorf("reading %s: %w", l.Name(), awsconfig.Brief(err))
+		if err := cmp.Or(sharedErr, s.whole.failure(cluster), s.failure(cluster)); err != nil {
+			observation.Err = fmt.Errorf("reading %s: %w", s.Name(), awsconfig.Brief(err))
 		} else {
 			for _, list := range lists {
 				observation.Resources = append(observation.Resources, list[cluster]...)
@@ -88,6 +110,19 @@ func (l *location) observe(ctx context.Context, clusters []string, kinds ...obse
 		observations[cluster] = observation
 	}
 	return observations
+}
+
+func (s *survey) failure(cluster string) error {
+	s.guard.Lock()
+	defer s.guard.Unlock()
+	return s.errs[cluster]
+}
+
+// together has read run once, on the whole survey, and gives this one's part of the result.
+// read makes no call for a single resource, since all the clusters wait for it.
+func together[S any](ctx context.Context, s *survey, name string, read func(context.Context, *survey) ([]found[S], error)) ([]found[S], error) {
+	whole := s.whole
+	return partsOf(ctx, s.lists, s.clusters, name, func(ctx context.Context) ([]found[S], error) { return read(ctx, whole) })
 }
 
 // fail spoils one cluster's observation and leaves the others whole.
@@ -99,7 +134,7 @@ func (s *survey) fail(cluster string, err error) {
 	}
 }
 
-// share runs read once for the survey, however many kinds ask.
+// share runs read once for the survey, however many kinds ask. A part shares nothing with the whole that way.
 func share[T any](s *survey, name string, read func() (T, error)) (T, error) {
 	s.guard.Lock()
 	if s.shared[name] == nil {
@@ -113,7 +148,7 @@ func share[T any](s *survey, name string, read func() (T, error)) (T, error) {
 // claim gives the identity of a resource whose tags prove it to be of this kind, and one of the clusters'.
 func claim[S any](s *survey, kind string, id *string, t tags) (found[S], bool) {
 	name, ok := strings.CutPrefix(t[keyTag], kind+"/")
-	ours := ok && t[ownerTag] == s.owner && slices.Contains(s.clusters, t[clusterTag])
+	ours := ok && t[ownerTag] == s.owner && s.has[t[clusterTag]]
 	return found[S]{cluster: t[clusterTag], name: name, id: aws.ToString(id), tags: t}, ours
 }
 
@@ -123,7 +158,7 @@ func detail[S any](s *survey, all []found[S], read func(*found[S]) error) []foun
 	group.SetLimit(readsAtOnce)
 	for i := range all {
 		group.Go(func() error {
-			if err := read(&all[i]); err != nil {
+			if err := contain(func() error { return read(&all[i]) }); err != nil {
 				s.fail(all[i].cluster, err)
 			}
 			return nil
@@ -137,11 +172,11 @@ func filter(name string, values ...string) types.Filter {
 	return types.Filter{Name: &name, Values: values}
 }
 
-// ours narrows an EC2 list to the owner, and to the cluster if there is just one.
+// ours narrows an EC2 list to the owner, and to the clusters if they are few.
 func (s *survey) ours(more ...types.Filter) []types.Filter {
 	filters := append(more, filter("tag:"+ownerTag, s.owner))
-	if len(s.clusters) == 1 {
-		filters = append(filters, filter("tag:"+clusterTag, s.clusters[0]))
+	if len(s.clusters) > 0 && len(s.clusters) < bulkFrom {
+		filters = append(filters, filter("tag:"+clusterTag, s.clusters...))
 	}
 	return filters
 }

@@ -22,7 +22,7 @@ type oidcProvider struct {
 
 func oidcProviderKind() kind[oidcProvider] {
 	return kind[oidcProvider]{
-		name: kindOIDCProvider, phase: clouds.Security, traits: clouds.Traits{Grant: true},
+		name: kindOIDCProvider, phase: clouds.Security, apart: true, traits: clouds.Traits{Grant: true},
 		fields: func(p oidcProvider) []clouds.Field {
 			return []clouds.Field{
 				{Path: "url", Value: p.url, Mode: clouds.AtCreation},

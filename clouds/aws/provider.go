@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,7 +85,8 @@ type location struct {
 	now               func() time.Time
 	knownMachineTypes sync.Map
 	imageSightings    sync.Map
-	// awaited maps a machine to when Withdraw began to wait for the cluster's controllers.
+	crowds            crowds
+	// awaited maps a machine to what Withdraw knows of its wait for the cluster's controllers.
 	awaited sync.Map
 }
 
@@ -94,18 +96,26 @@ type entrance struct {
 	role          schema.AssumeRole
 }
 
-func (p *provider) Locate(ctx context.Context, owner string, cluster *schema.Cluster) (clouds.Location, error) {
+func entranceOf(owner string, cluster *schema.Cluster) (entrance, error) {
 	if len(cluster.Spec.Subnets) == 0 {
-		return nil, errors.New("the cluster has no subnet to take its region from")
+		return entrance{}, errors.New("the cluster has no subnet to take its region from")
 	}
 	way := entrance{owner: owner, region: awsiam.RegionOf(cluster.Spec.Subnets[0].Zone)}
 	if way.region == "" {
-		return nil, fmt.Errorf("%q is not an AWS zone, such as us-east-1a", cluster.Spec.Subnets[0].Zone)
+		return entrance{}, fmt.Errorf("%q is not an AWS zone, such as us-east-1a", cluster.Spec.Subnets[0].Zone)
+	}
+	if role := cluster.Spec.Reconcile.AssumeRole; role != nil {
+		way.role = *role
+	}
+	return way, nil
+}
+
+func (p *provider) Locate(ctx context.Context, owner string, cluster *schema.Cluster) (clouds.Location, error) {
+	way, err := entranceOf(owner, cluster)
+	if err != nil {
+		return nil, err
 	}
 	account := cluster.Spec.Reconcile.Account
-	if account.AssumeRole != nil {
-		way.role = *account.AssumeRole
-	}
 	l, err := p.enter(ctx, way)
 	if refusal, ok := errors.AsType[*awsconfig.RoleError](err); ok {
 		return nil, errorAt(cluster, "spec.reconcile.assumeRole.arn", refusal)
@@ -178,6 +188,7 @@ func (p *provider) connect(ctx context.Context, way entrance) (*location, error)
 	}
 	l.account, l.partition = aws.ToString(identity.Account), cmp.Or(awsiam.PartitionOf(way.region), caller.Partition)
 	config = p.limits.apply(config, l.account)
+	config.APIOptions = append(slices.Clip(config.APIOptions), recallReplies)
 	l.ec2, l.autoscaling, l.elb = ec2.NewFromConfig(config), autoscaling.NewFromConfig(config), elb.NewFromConfig(config)
 	l.classic = elasticloadbalancing.NewFromConfig(config)
 	l.iam, l.s3 = iam.NewFromConfig(config), awsconfig.S3(config)

@@ -30,7 +30,7 @@ type queue struct {
 
 func queueKind() kind[queue] {
 	return kind[queue]{
-		name: kindQueue, phase: clouds.Security,
+		name: kindQueue, phase: clouds.Security, apart: true,
 		fields: func(q queue) []clouds.Field {
 			return []clouds.Field{
 				{Path: "name", Value: q.name, Mode: clouds.AtCreation},
@@ -45,7 +45,7 @@ func queueKind() kind[queue] {
 	}
 }
 
-func listQueues(ctx context.Context, s *survey) ([]found[queue], error) {
+func likelyQueues(ctx context.Context, s *survey) ([]found[queue], error) {
 	// Without MaxResults, the list ends silently at a thousand.
 	in := &sqs.ListQueuesInput{QueueNamePrefix: new(s.listPrefix()), MaxResults: aws.Int32(1000)}
 	urls, err := pages(ctx, sqs.NewListQueuesPaginator(s.sqs, in), func(page *sqs.ListQueuesOutput) []string { return page.QueueUrls })
@@ -53,6 +53,11 @@ func listQueues(ctx context.Context, s *survey) ([]found[queue], error) {
 	for _, url := range urls {
 		named = append(named, found[queue]{id: path.Base(url)})
 	}
+	return likelyOurs(s, named), err
+}
+
+func listQueues(ctx context.Context, s *survey) ([]found[queue], error) {
+	named, err := together(ctx, s, kindQueue, likelyQueues)
 	return claimNamed(s, kindQueue, named,
 		func(name string) (tags, error) { return s.queueTags(ctx, name) },
 		func(f *found[queue]) error { return s.readQueue(ctx, f) }), err

@@ -27,7 +27,7 @@ type role struct {
 
 func roleKind() kind[role] {
 	return kind[role]{
-		name: kindRole, phase: clouds.Security,
+		name: kindRole, phase: clouds.Security, apart: true,
 		fields: func(r role) []clouds.Field {
 			return []clouds.Field{
 				{Path: "name", Value: r.name, Mode: clouds.AtCreation},

@@ -26,7 +26,7 @@ func rolePolicyName(role, policy string) string { return role + ": " + policy }
 
 func rolePolicyKind() kind[rolePolicy] {
 	return kind[rolePolicy]{
-		name: kindRolePolicy, phase: clouds.Security, traits: clouds.Traits{Grant: true},
+		name: kindRolePolicy, phase: clouds.Security, apart: true, traits: clouds.Traits{Grant: true},
 		fields: func(p rolePolicy) []clouds.Field {
 			return []clouds.Field{
 				{Path: "role", Value: p.role, Mode: clouds.ByReplacement, Occupies: true},

@@ -2,27 +2,30 @@ package aws
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// iamPath lets a policy scope Keelson's own rights to the roles that it makes.
-	iamPath = "/keelson/"
-	// bulkFrom is the number of clusters from which reading every role in the
-	// account, which is slow in a large one, beats reading ours one by one.
-	bulkFrom = 4
-)
+// iamPath lets a policy scope Keelson's own rights to the roles that it makes.
+const iamPath = "/keelson/"
 
 // ourRoles reads the clusters' roles with their tags and policies.
 func ourRoles(ctx context.Context, s *survey) ([]found[types.RoleDetail], error) {
-	return share(s, kindRole, func() (all []found[types.RoleDetail], err error) {
-		roles, err := readRoles(ctx, s)
+	return share(s, "our roles", func() (all []found[types.RoleDetail], err error) {
+		roles, err := fromAccount(ctx, s, kindRole, func(ctx context.Context) ([]found[types.RoleDetail], error) {
+			return s.rolesInBulk(ctx, s.global.pages())
+		})
+		if errors.Is(err, errCrowded) {
+			roles, err = readOwnRoles(ctx, s)
+		}
 		for _, role := range roles {
-			if f, ours := claim[types.RoleDetail](s, kindRole, role.RoleName, iamTags(role.Tags)); ours && f.id == s.iamName(f.cluster, f.name) {
-				f.spec = role
+			if f, ours := claim[types.RoleDetail](s, kindRole, role.spec.RoleName, iamTags(role.spec.Tags)); ours && f.id == s.iamName(f.cluster, f.name) {
+				f.spec = role.spec
 				all = append(all, f)
 			}
 		}
@@ -30,15 +33,40 @@ func ourRoles(ctx context.Context, s *survey) ([]found[types.RoleDetail], error)
 	})
 }
 
-func readRoles(ctx context.Context, s *survey) ([]types.RoleDetail, error) {
-	if len(s.clusters) >= bulkFrom {
-		return rolesInBulk(ctx, s)
-	}
+// rolesInBulk keeps those that have the owner's tag, for the cluster that they name.
+func (l *location) rolesInBulk(ctx context.Context, mostPages int) (all []found[types.RoleDetail], _ error) {
+	err := l.accountDetails(ctx, types.EntityTypeRole, mostPages, &l.crowds.roles, func(page *iam.GetAccountAuthorizationDetailsOutput) {
+		for _, role := range page.RoleDetailList {
+			if t := iamTags(role.Tags); t[ownerTag] == l.owner {
+				role.InstanceProfileList = nil
+				all = append(all, found[types.RoleDetail]{cluster: t[clusterTag], spec: role})
+			}
+		}
+	})
+	return all, err
+}
+
+// readOwnRoles does not depend on how many other roles the account has.
+func readOwnRoles(ctx context.Context, s *survey) (_ []found[types.RoleDetail], err error) {
+	var accounts []found[types.RoleDetail]
+	var group errgroup.Group
+	group.Go(func() error {
+		return contain(func() (err error) {
+			accounts, err = serviceAccountRoles(ctx, s)
+			return err
+		})
+	})
+	machines := rolesOneByOne(ctx, s, machineRoleNames(s))
+	err = group.Wait()
+	return append(machines, accounts...), err
+}
+
+func serviceAccountRoles(ctx context.Context, s *survey) ([]found[types.RoleDetail], error) {
 	marked, err := bookmarked[[]types.Role](ctx, s, rightsBookmark)
 	if err != nil {
 		return nil, err
 	}
-	names := machineRoleNames(s)
+	names := map[string]string{}
 	for _, cluster := range detail(s, marked, func(f *found[[]types.Role]) (err error) {
 		in := &iam.ListRolesInput{PathPrefix: new(s.rightsPath(f.cluster)), MaxItems: aws.Int32(1000)}
 		f.spec, err = pages(ctx, iam.NewListRolesPaginator(s.iam, in), func(page *iam.ListRolesOutput) []types.Role { return page.Roles })
@@ -48,31 +76,35 @@ func readRoles(ctx context.Context, s *survey) ([]types.RoleDetail, error) {
 			names[aws.ToString(role.RoleName)] = cluster.cluster
 		}
 	}
-	if len(names) >= bulkFrom*len(machineRoles()) {
-		return rolesInBulk(ctx, s)
+	if likeClusters := len(names) / len(machineRoles()); likeClusters >= bulkFrom {
+		if all, err := s.rolesInBulk(ctx, likeClusters); !errors.Is(err, errCrowded) {
+			return slices.DeleteFunc(all, func(f found[types.RoleDetail]) bool { return names[aws.ToString(f.spec.RoleName)] == "" }), err
+		}
 	}
 	return rolesOneByOne(ctx, s, names), nil
-}
-
-func rolesInBulk(ctx context.Context, s *survey) ([]types.RoleDetail, error) {
-	in := &iam.GetAccountAuthorizationDetailsInput{Filter: []types.EntityType{types.EntityTypeRole}, MaxItems: aws.Int32(1000)}
-	return pages(ctx, iam.NewGetAccountAuthorizationDetailsPaginator(s.iam, in),
-		func(page *iam.GetAccountAuthorizationDetailsOutput) []types.RoleDetail { return page.RoleDetailList })
 }
 
 // machineRoleNames maps each name that the machines' roles may have to its cluster.
 func machineRoleNames(s *survey) map[string]string {
 	clusters := map[string]string{}
 	for _, cluster := range s.clusters {
-		for _, role := range machineRoles() {
-			clusters[s.iamName(cluster, role)] = cluster
+		for _, name := range s.machineNames(cluster) {
+			clusters[name] = cluster
 		}
 	}
 	return clusters
 }
 
+// machineNames are those of the machines' roles, and of their profiles.
+func (l *location) machineNames(cluster string) (names []string) {
+	for _, role := range machineRoles() {
+		names = append(names, l.iamName(cluster, role))
+	}
+	return names
+}
+
 // byRoleName reads what the clusters have under the names of their roles. IAM can't filter by tag.
-func byRoleName[S any](s *survey, clusters map[string]string, read func(name *string) (*S, error)) (all []S) {
+func byRoleName[S any](s *survey, clusters map[string]string, read func(name *string) (*S, error)) (all []found[S]) {
 	var names []found[*S]
 	for name, cluster := range clusters {
 		names = append(names, found[*S]{cluster: cluster, id: name})
@@ -82,13 +114,13 @@ func byRoleName[S any](s *survey, clusters map[string]string, read func(name *st
 		return err
 	}) {
 		if f.spec != nil {
-			all = append(all, *f.spec)
+			all = append(all, withSpec(f, *f.spec))
 		}
 	}
 	return all
 }
 
-func rolesOneByOne(ctx context.Context, s *survey, clusters map[string]string) []types.RoleDetail {
+func rolesOneByOne(ctx context.Context, s *survey, clusters map[string]string) []found[types.RoleDetail] {
 	return byRoleName(s, clusters, func(name *string) (*types.RoleDetail, error) {
 		out, err := s.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: name})
 		if err != nil {
@@ -98,13 +130,17 @@ func rolesOneByOne(ctx context.Context, s *survey, clusters map[string]string) [
 			RoleName: name, Tags: out.Role.Tags,
 			AssumeRolePolicyDocument: out.Role.AssumeRolePolicyDocument, PermissionsBoundary: out.Role.PermissionsBoundary,
 		}
-		role.AttachedManagedPolicies, err = pages(ctx, iam.NewListAttachedRolePoliciesPaginator(s.iam, &iam.ListAttachedRolePoliciesInput{RoleName: name}),
-			func(page *iam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return page.AttachedPolicies })
-		if err != nil {
-			return nil, err
-		}
-		role.RolePolicyList, err = inlinePolicies(ctx, s, name)
-		return role, err
+		var group errgroup.Group
+		group.Go(func() (err error) {
+			role.AttachedManagedPolicies, err = pages(ctx, iam.NewListAttachedRolePoliciesPaginator(s.iam, &iam.ListAttachedRolePoliciesInput{RoleName: name}),
+				func(page *iam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return page.AttachedPolicies })
+			return err
+		})
+		group.Go(func() (err error) {
+			role.RolePolicyList, err = inlinePolicies(ctx, s, name)
+			return err
+		})
+		return role, group.Wait()
 	})
 }
 

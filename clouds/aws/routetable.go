@@ -32,7 +32,7 @@ func (l *location) describeRouteTables(ctx context.Context, filters []types.Filt
 }
 
 func ourRouteTables(ctx context.Context, s *survey) ([]found[types.RouteTable], error) {
-	return share(s, kindRouteTable, func() (all []found[types.RouteTable], err error) {
+	return together(ctx, s, kindRouteTable, func(ctx context.Context, s *survey) (all []found[types.RouteTable], err error) {
 		tables, err := s.describeRouteTables(ctx, s.ours())
 		for _, table := range tables {
 			if f, ours := claim[types.RouteTable](s, kindRouteTable, table.RouteTableId, ec2Tags(table.Tags)); ours {

@@ -56,31 +56,45 @@ func (a associations) observe(ctx context.Context, s *survey) (map[string][]clou
 	return byCluster, err
 }
 
+// listAssociations reads other people's tables only where a subnet has none of ours.
 func listAssociations(ctx context.Context, s *survey) (all []found[routeTableAssociation], err error) {
+	tables, err := ourRouteTables(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	subnets, err := listSubnets(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	byID, vpcs := map[string]found[subnet]{}, map[string]bool{}
+	unrouted := map[string]found[subnet]{}
 	for _, subnet := range subnets {
-		byID[subnet.id], vpcs[subnet.spec.vpc.ID] = subnet, true
+		unrouted[subnet.id] = subnet
+	}
+	note := func(table types.RouteTable) {
+		for _, a := range table.Associations {
+			id := aws.ToString(a.SubnetId)
+			if subnet, ours := unrouted[id]; ours && isAssociated(a) {
+				delete(unrouted, id)
+				all = append(all, found[routeTableAssociation]{cluster: subnet.cluster, name: subnet.name, id: id, spec: routeTableAssociation{
+					subnet: existing(kindSubnet, &id), table: existing(kindRouteTable, table.RouteTableId), handle: a.RouteTableAssociationId,
+				}})
+			}
+		}
+	}
+	for _, table := range tables {
+		note(table.spec)
+	}
+	vpcs := map[string]bool{}
+	for _, subnet := range unrouted {
+		vpcs[subnet.spec.vpc.ID] = true
 	}
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(vpcs)), filterLimit) {
-		tables, err := s.describeRouteTables(ctx, []types.Filter{filter("vpc-id", ids...)})
+		others, err := s.describeRouteTables(ctx, []types.Filter{filter("vpc-id", ids...)})
 		if err != nil {
 			return nil, err
 		}
-		for _, table := range tables {
-			for _, a := range table.Associations {
-				if id := aws.ToString(a.SubnetId); byID[id].id != "" && isAssociated(a) {
-					all = append(all, found[routeTableAssociation]{
-						cluster: byID[id].cluster, name: byID[id].name, id: id,
-						spec: routeTableAssociation{
-							subnet: existing(kindSubnet, &id), table: existing(kindRouteTable, table.RouteTableId), handle: a.RouteTableAssociationId,
-						},
-					})
-				}
-			}
+		for _, table := range others {
+			note(table)
 		}
 	}
 	return all, nil

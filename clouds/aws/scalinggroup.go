@@ -49,7 +49,7 @@ type scalingGroup struct {
 
 func scalingGroupKind() kind[scalingGroup] {
 	return kind[scalingGroup]{
-		name: kindScalingGroup, phase: clouds.Compute, traits: clouds.Traits{Vital: true, Keyed: true, Fleet: true}, ofGroup: true,
+		name: kindScalingGroup, phase: clouds.Compute, apart: true, traits: clouds.Traits{Vital: true, Keyed: true, Fleet: true}, ofGroup: true,
 		fields: func(g scalingGroup) []clouds.Field {
 			return slices.Concat([]clouds.Field{
 				{Path: "name", Value: g.name, Mode: clouds.AtCreation},
@@ -104,7 +104,7 @@ func (l *location) describeScalingGroups(ctx context.Context, in *autoscaling.De
 
 // ourScalingGroups is shared with the hooks and the add-ons' tags, so its result must not be changed.
 func ourScalingGroups(ctx context.Context, s *survey) ([]found[types.AutoScalingGroup], error) {
-	return share(s, kindScalingGroup, func() ([]found[types.AutoScalingGroup], error) { return claimScalingGroups(ctx, s) })
+	return together(ctx, s, kindScalingGroup, claimScalingGroups)
 }
 
 func claimScalingGroups(ctx context.Context, s *survey) (all []found[types.AutoScalingGroup], err error) {

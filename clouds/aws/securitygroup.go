@@ -39,7 +39,7 @@ func (l *location) describeSecurityGroups(ctx context.Context, filters []types.F
 }
 
 func ourSecurityGroups(ctx context.Context, s *survey) ([]found[types.SecurityGroup], error) {
-	return share(s, kindSecurityGroup, func() (all []found[types.SecurityGroup], err error) {
+	return together(ctx, s, kindSecurityGroup, func(ctx context.Context, s *survey) (all []found[types.SecurityGroup], err error) {
 		groups, err := s.describeSecurityGroups(ctx, s.ours())
 		for _, group := range groups {
 			if f, ours := claim[types.SecurityGroup](s, kindSecurityGroup, group.GroupId, ec2Tags(group.Tags)); ours {
@@ -54,7 +54,7 @@ func ourSecurityGroups(ctx context.Context, s *survey) ([]found[types.SecurityGr
 // controlPlaneGroups are where each cluster keeps the resources that are only a tag, since every cluster has one.
 func controlPlaneGroups(ctx context.Context, s *survey) ([]found[types.SecurityGroup], error) {
 	groups, err := ourSecurityGroups(ctx, s)
-	return slices.DeleteFunc(slices.Clone(groups), func(f found[types.SecurityGroup]) bool { return f.name != controlPlaneName }), err
+	return slices.DeleteFunc(groups, func(f found[types.SecurityGroup]) bool { return f.name != controlPlaneName }), err
 }
 
 func tagGroup(ctx context.Context, c call, group clouds.Ref, key, value string) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	scaling "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -16,23 +17,37 @@ import (
 // machine. One that is down, or a balancer that it has leaked, must not stop every roll.
 const controllersGrace = 2 * time.Minute
 
+// controllersWait is what one poll of Withdraw leaves for the next, since finding the balancers takes lists of the whole region.
+type controllersWait struct {
+	since, listed         time.Time
+	targetGroups, classic []string
+}
+
 // awaitControllers waits until the balancers of Services and Ingresses have let go of a machine. Only their controllers change them.
 func (c call) awaitControllers(ctx context.Context, machine string) error {
 	instance, err := c.findInstance(ctx, machine)
+	if err != nil {
+		return err
+	}
 	if instance == nil {
-		return err
+		c.awaited.Delete(machine)
+		return nil
 	}
-	pools, err := c.servicesTargetGroups(ctx, aws.ToString(instance.VpcId), machine)
-	if err != nil {
-		return err
+	stored, _ := c.awaited.LoadOrStore(machine, controllersWait{since: c.now()})
+	wait := stored.(controllersWait)
+	if c.now().Sub(wait.listed) >= controllersGrace {
+		if wait.targetGroups, err = c.servicesTargetGroups(ctx, aws.ToString(instance.VpcId)); err != nil {
+			return err
+		}
+		if wait.classic, err = c.servicesClassicBalancers(ctx, aws.ToString(instance.VpcId)); err != nil {
+			return err
+		}
+		wait.listed = c.now()
+		c.awaited.Store(machine, wait)
 	}
-	more, err := c.servicesClassicBalancers(ctx, aws.ToString(instance.VpcId), machine)
-	if err != nil {
-		return err
-	}
-	since, _ := c.awaited.LoadOrStore(machine, c.now())
-	patient := c.now().Sub(since.(time.Time)) < controllersGrace
-	return eachPool(slices.Concat(pools, more), func(_ pool, state standing) (bool, error) {
+	patient := c.now().Sub(wait.since) < controllersGrace
+	pools := c.poolsOf(ctx, scaling.AutoScalingGroup{TargetGroupARNs: wait.targetGroups, LoadBalancerNames: wait.classic}, machine)
+	return eachPool(pools, func(_ pool, state standing) (bool, error) {
 		return state == leaving || patient && (state == joining || state == settled), nil
 	}, machine+" is waiting for the cluster's controllers to take it out of")
 }
@@ -42,7 +57,7 @@ func (t tags) ofAService(cluster string) bool {
 	return t[keyTag] == "" && (ofCluster || t[balancerClusterTag] == cluster)
 }
 
-func (c call) servicesTargetGroups(ctx context.Context, network, machine string) (pools []pool, err error) {
+func (c call) servicesTargetGroups(ctx context.Context, network string) ([]string, error) {
 	groups, err := pages(ctx, elb.NewDescribeTargetGroupsPaginator(c.elb, &elb.DescribeTargetGroupsInput{PageSize: aws.Int32(400)}),
 		func(page *elb.DescribeTargetGroupsOutput) []types.TargetGroup { return page.TargetGroups })
 	if err != nil {
@@ -55,15 +70,10 @@ func (c call) servicesTargetGroups(ctx context.Context, network, machine string)
 		}
 	}
 	byARN, err := balancingTags(ctx, c.location, near, func(arn string) string { return arn })
-	for _, arn := range near {
-		if byARN[arn].ofAService(c.cluster) {
-			pools = append(pools, c.targetPool(ctx, arn, machine))
-		}
-	}
-	return pools, err
+	return slices.DeleteFunc(near, func(arn string) bool { return !byARN[arn].ofAService(c.cluster) }), err
 }
 
-func (c call) servicesClassicBalancers(ctx context.Context, network, machine string) (pools []pool, err error) {
+func (c call) servicesClassicBalancers(ctx context.Context, network string) ([]string, error) {
 	balancers, err := pages(ctx, elasticloadbalancing.NewDescribeLoadBalancersPaginator(c.classic, &elasticloadbalancing.DescribeLoadBalancersInput{}),
 		func(page *elasticloadbalancing.DescribeLoadBalancersOutput) []classic.LoadBalancerDescription {
 			return page.LoadBalancerDescriptions
@@ -78,10 +88,5 @@ func (c call) servicesClassicBalancers(ctx context.Context, network, machine str
 		}
 	}
 	byName, err := c.classicTags(ctx, near)
-	for _, name := range near {
-		if byName[name].ofAService(c.cluster) {
-			pools = append(pools, c.classicPool(ctx, name, machine))
-		}
-	}
-	return pools, err
+	return slices.DeleteFunc(near, func(name string) bool { return !byName[name].ofAService(c.cluster) }), err
 }

@@ -66,7 +66,7 @@ func (l *location) describeSubnets(ctx context.Context, filters []types.Filter) 
 }
 
 func listSubnets(ctx context.Context, s *survey) ([]found[subnet], error) {
-	return share(s, kindSubnet, func() (all []found[subnet], err error) {
+	return together(ctx, s, kindSubnet, func(ctx context.Context, s *survey) (all []found[subnet], err error) {
 		subnets, err := s.describeSubnets(ctx, s.ours())
 		if err != nil {
 			return nil, err

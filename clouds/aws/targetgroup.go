@@ -46,7 +46,7 @@ func targetGroupAttributes() map[string]string {
 
 func targetGroupKind() kind[targetGroup] {
 	return kind[targetGroup]{
-		name: kindTargetGroup, phase: clouds.Compute, traits: clouds.Traits{Vital: true},
+		name: kindTargetGroup, phase: clouds.Compute, apart: true, traits: clouds.Traits{Vital: true},
 		fields: func(g targetGroup) []clouds.Field {
 			return []clouds.Field{
 				{Path: "name", Value: g.name, Mode: clouds.AtCreation},
@@ -81,7 +81,7 @@ func (k targetGroups) observe(ctx context.Context, s *survey) (map[string][]clou
 	return byCluster, err
 }
 
-func listTargetGroups(ctx context.Context, s *survey) (all []found[targetGroup], err error) {
+func ourTargetGroups(ctx context.Context, s *survey) (all []found[targetGroup], err error) {
 	groups, err := pages(ctx, elb.NewDescribeTargetGroupsPaginator(s.elb, &elb.DescribeTargetGroupsInput{PageSize: aws.Int32(400)}),
 		func(page *elb.DescribeTargetGroupsOutput) []types.TargetGroup { return page.TargetGroups })
 	if err != nil {
@@ -103,6 +103,11 @@ func listTargetGroups(ctx context.Context, s *survey) (all []found[targetGroup],
 		}
 		all = append(all, withSpec(f, targetGroup{vpc: existing(kindVPC, g.VpcId), protocol: string(g.Protocol), port: aws.ToInt32(g.Port), check: check}))
 	}
+	return all, err
+}
+
+func listTargetGroups(ctx context.Context, s *survey) ([]found[targetGroup], error) {
+	all, err := together(ctx, s, kindTargetGroup, ourTargetGroups)
 	return detail(s, all, func(f *found[targetGroup]) error {
 		out, err := s.elb.DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: &f.id})
 		if err == nil {

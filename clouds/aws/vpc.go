@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/errgroup"
 
 	"keelson/clouds"
 )
@@ -21,7 +22,7 @@ type vpc struct {
 
 func vpcKind() kind[vpc] {
 	return kind[vpc]{
-		name: kindVPC, phase: clouds.Network, traits: clouds.Traits{Vital: true, Repeat: clouds.RepeatDuplicates},
+		name: kindVPC, phase: clouds.Network, apart: true, traits: clouds.Traits{Vital: true, Repeat: clouds.RepeatDuplicates},
 		fields: func(v vpc) []clouds.Field {
 			return []clouds.Field{
 				{Path: "cidr", Value: v.cidr, Mode: clouds.ByReplacement},
@@ -40,7 +41,7 @@ func (l *location) describeVPCs(ctx context.Context, filters []types.Filter) ([]
 }
 
 func ourVPCs(ctx context.Context, s *survey) ([]found[types.Vpc], error) {
-	return share(s, kindVPC, func() (all []found[types.Vpc], err error) {
+	return together(ctx, s, kindVPC, func(ctx context.Context, s *survey) (all []found[types.Vpc], err error) {
 		vpcs, err := s.describeVPCs(ctx, s.ours())
 		for _, v := range vpcs {
 			if f, ours := claim[types.Vpc](s, kindVPC, v.VpcId, ec2Tags(v.Tags)); ours {
@@ -65,15 +66,22 @@ func listVPCs(ctx context.Context, s *survey) (all []found[vpc], err error) {
 
 // readVPCNames reads a VPC's two DNS attributes.
 func (l *location) readVPCNames(ctx context.Context, id string) (support, hostnames bool, err error) {
-	first, err := l.ec2.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: &id, Attribute: types.VpcAttributeNameEnableDnsSupport})
-	if err != nil {
-		return false, false, err
+	var group errgroup.Group
+	read := func(attribute types.VpcAttributeName, on *bool) {
+		group.Go(func() error {
+			out, err := l.ec2.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: &id, Attribute: attribute})
+			if err == nil && attribute == types.VpcAttributeNameEnableDnsSupport {
+				*on = isOn(out.EnableDnsSupport)
+			} else if err == nil {
+				*on = isOn(out.EnableDnsHostnames)
+			}
+			return err
+		})
 	}
-	second, err := l.ec2.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: &id, Attribute: types.VpcAttributeNameEnableDnsHostnames})
-	if err != nil {
-		return false, false, err
-	}
-	return isOn(first.EnableDnsSupport), isOn(second.EnableDnsHostnames), nil
+	read(types.VpcAttributeNameEnableDnsSupport, &support)
+	read(types.VpcAttributeNameEnableDnsHostnames, &hostnames)
+	err = group.Wait()
+	return support, hostnames, err
 }
 
 func isOn(attribute *types.AttributeBooleanValue) bool {

@@ -22,7 +22,7 @@ type zoneAssociation struct {
 
 func zoneAssociationKind() kind[zoneAssociation] {
 	return kind[zoneAssociation]{
-		name: kindZoneAssociation, phase: clouds.Compute,
+		name: kindZoneAssociation, phase: clouds.Compute, apart: true,
 		fields: func(a zoneAssociation) []clouds.Field {
 			return []clouds.Field{
 				{Path: "zone", Value: a.zone, Mode: clouds.ByReplacement},
@@ -65,7 +65,7 @@ func readZoneAssociation(ctx context.Context, s *survey, f *found[zoneAssociatio
 	if err != nil || !hasVPC(out.VPCs, f.spec.vpc.ID) {
 		return unless(missing, err)
 	}
-	own, err := s.ownVPCs(ctx, f.cluster)
+	own, err := ownVPCs(ctx, s, f.cluster)
 	if slices.Contains(own, f.spec.vpc.ID) {
 		f.name, f.id = plainName(out.HostedZone.Name), f.spec.zone+"/"+f.spec.vpc.ID
 		// Route 53 keeps a private zone's last VPC.

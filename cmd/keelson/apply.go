@@ -58,7 +58,7 @@ func (a *applyCommand) run(path string) error {
 	if !a.yes && !term.IsTerminal(int(os.Stdin.Fd())) {
 		return errors.New("there is no terminal to ask on, so nothing was changed: pass --yes, or use `keelson plan` to look first")
 	}
-	s, err := surveyPath(a.Command, path, a.flags)
+	s, err := surveyPath(a.Command, path, a.flags, false)
 	if err != nil {
 		return err
 	}

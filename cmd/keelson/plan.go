@@ -33,7 +33,7 @@ func newPlanCommand() *cobra.Command {
 		if format.name == formatMarkdown {
 			return comment.print(cmd, args[0], flags, *exitCode)
 		}
-		s, err := surveyPath(cmd, args[0], flags)
+		s, err := surveyPath(cmd, args[0], flags, true)
 		if err != nil {
 			return err
 		}

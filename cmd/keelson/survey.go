@@ -25,8 +25,8 @@ type survey struct {
 	invalid bool
 }
 
-// surveyPath also writes the findings and the orphans to standard error.
-func surveyPath(cmd *cobra.Command, path string, flags *engineFlags) (*survey, error) {
+// surveyPath also writes the findings and the orphans to standard error. Plans that are only to be shown take less memory.
+func surveyPath(cmd *cobra.Command, path string, flags *engineFlags, onlyShown bool) (*survey, error) {
 	ctx := cmd.Context()
 	phases, err := flags.phases()
 	if err != nil {
@@ -51,7 +51,7 @@ func surveyPath(cmd *cobra.Command, path string, flags *engineFlags) (*survey, e
 	}
 	if len(valid) > 0 {
 		supplier := evaluation.With(newSources(ctx, *flags.charts))
-		s.plans = engine.Plan(ctx, reconcile.Request{Repository: repository, Judge: evaluation, Supplier: supplier, Clusters: valid, Phases: phases})
+		s.plans = engine.Plan(ctx, reconcile.Request{Repository: repository, Judge: evaluation, Supplier: supplier, Clusters: valid, Phases: phases, Outline: onlyShown})
 	}
 	if where, err := locate(path); err == nil && where.alone {
 		for _, plan := range s.plans {

@@ -125,7 +125,7 @@ func (s *study) planBoth(ctx context.Context, g *guard, clusters []*cluster, pha
 	for _, c := range clusters {
 		head.Clusters = append(head.Clusters, s.head.defined[c.name])
 	}
-	after := s.Engine.Plan(ctx, reconcile.Request{Repository: head, Judge: s.head.evaluation, Supplier: g, Phases: phases})
+	after := s.Engine.Plan(ctx, reconcile.Request{Repository: head, Judge: s.head.evaluation, Supplier: g, Phases: phases, Outline: true})
 	for i, c := range clusters {
 		c.take(after[i], g.withheld[c.name])
 		c.judgedAddons = c.planned && slices.Contains(phases, clouds.Addons)
@@ -136,7 +136,7 @@ func (s *study) planBoth(ctx context.Context, g *guard, clusters []*cluster, pha
 	before := map[string]*reconcile.Plan{}
 	if len(base.Clusters) > 0 {
 		// The base is not judged: what differs from it is wanted even if the policy refuses it.
-		for _, plan := range s.Engine.Plan(ctx, reconcile.Request{Repository: base, Supplier: unjudged{s.base.evaluation.With(s.Sources)}, Phases: phases}) {
+		for _, plan := range s.Engine.Plan(ctx, reconcile.Request{Repository: base, Supplier: unjudged{s.base.evaluation.With(s.Sources)}, Phases: phases, Outline: true}) {
 			before[plan.Cluster] = plan
 		}
 	}

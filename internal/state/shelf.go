@@ -56,6 +56,22 @@ func (s Shelf[T]) Names(ctx context.Context) (names []string, err error) {
 	return names, nil
 }
 
+// Versions maps the objects' names to the versions that a read would give.
+func (s Shelf[T]) Versions(ctx context.Context) (map[string]Version, error) {
+	stamps, err := s.store.backend.stamps(ctx, s.folder+"/")
+	if err != nil {
+		return nil, fmt.Errorf("listing %s/%s: %w", s.store.url, s.folder, err)
+	}
+	versions := map[string]Version{}
+	for key, listed := range stamps {
+		escaped, isObject := strings.CutSuffix(strings.TrimPrefix(key, s.folder+"/"), ".json")
+		if name, err := url.PathUnescape(escaped); isObject && err == nil && !strings.Contains(escaped, "/") {
+			versions[name] = listed.version
+		}
+	}
+	return versions, nil
+}
+
 // Folders lists the shelves under this one, sorted.
 func (s Shelf[T]) Folders(ctx context.Context) (names []string, err error) {
 	folders, _, err := s.store.backend.list(ctx, s.folder)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 )
 
 // ErrConflict says that someone else wrote first.
@@ -25,6 +26,8 @@ type backend interface {
 	put(ctx context.Context, key string, data []byte, previous Version) (Version, error)
 	// list gives the names directly under a folder.
 	list(ctx context.Context, parent string) (folders, files []string, err error)
+	// stamps describes every object whose key has the prefix, at any depth.
+	stamps(ctx context.Context, prefix string) (map[string]stamp, error)
 	// remove succeeds for an absent object.
 	remove(ctx context.Context, key string) error
 }
@@ -33,6 +36,7 @@ type backend interface {
 type Store struct {
 	url     string
 	backend backend
+	packers sync.Pool
 }
 
 // Open understands s3://BUCKET/PREFIX and file://FOLDER. It reads and writes nothing.
@@ -70,7 +74,7 @@ type Object[T any] struct {
 }
 
 func clusterObject[T any](s *Store, cluster, name string) Object[T] {
-	return Object[T]{store: s, key: "clusters/" + url.PathEscape(cluster) + "/" + name + ".json"}
+	return Object[T]{store: s, key: folderOf(cluster) + name + ".json"}
 }
 
 // URL says where the object is.
@@ -79,7 +83,7 @@ func (o Object[T]) URL() string { return o.store.url + "/" + o.key }
 // Read returns the zero value and an empty version if the object is absent.
 func (o Object[T]) Read(ctx context.Context) (T, Version, error) {
 	var value T
-	data, version, err := o.store.backend.get(ctx, o.key)
+	data, version, err := o.store.get(ctx, o.key)
 	if err != nil {
 		return value, "", fmt.Errorf("reading %s: %w", o.URL(), err)
 	}

@@ -52,6 +52,7 @@ reads: #Statements & {
 			"iam:GetOpenIDConnectProvider",
 			"iam:GetPolicy",
 			"iam:GetRole",
+			"iam:ListInstanceProfiles",
 			"iam:ListPolicies",
 			"iam:ListRoles",
 			"route53:GetHostedZone",
