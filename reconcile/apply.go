@@ -63,9 +63,7 @@ func (e *Engine) Apply(ctx context.Context, plan *Plan, options ApplyOptions) *R
 		return result
 	}
 
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	lock, err := e.store.Lock(ctx, plan.Cluster, e.options.Now, stop)
+	ctx, lock, err := e.lock(ctx, plan.Cluster)
 	if err != nil {
 		return failure(plan, err)
 	}

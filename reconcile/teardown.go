@@ -46,9 +46,7 @@ func (e *Engine) tearDown(ctx context.Context, plan *Plan, options ApplyOptions)
 	if result := e.ifPaused(ctx, plan, options); result != nil {
 		return result
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	lock, err := e.store.Lock(ctx, plan.Cluster, e.options.Now, stop)
+	ctx, lock, err := e.lock(ctx, plan.Cluster)
 	if err != nil {
 		return failure(plan, err)
 	}

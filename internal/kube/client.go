@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"keelson/internal/fence"
 )
 
 const (
@@ -65,6 +67,7 @@ func Connect(access Access) (*Client, error) {
 		Host:                      access.URL,
 		TLSClientConfig:           rest.TLSClientConfig{CAData: access.CA, CertData: access.Cert, KeyData: access.Key},
 		Proxy:                     proxy,
+		WrapTransport:             fence.Transport,
 		UserAgent:                 fieldManager,
 		QPS:                       requestsPerSecond,
 		Burst:                     2 * requestsPerSecond,

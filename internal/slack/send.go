@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"keelson/internal/fence"
 )
 
 // The Web API's methods. A webhook stands for the first.
@@ -108,7 +110,7 @@ func newClient(what, address, token string) (*client, error) {
 		return nil, errors.New(what + " must start with https://")
 	}
 	return &client{address: address, token: token, http: &http.Client{
-		Timeout: 15 * time.Second,
+		Timeout: 15 * time.Second, Transport: fence.Transport(http.DefaultTransport),
 		// Slack redirects a mistyped webhook to a web page, which would look like success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil

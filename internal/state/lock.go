@@ -83,19 +83,6 @@ func (s *Store) Acquire(ctx context.Context, cluster string, options LockOptions
 	return held, lock, nil
 }
 
-// Lock is Acquire with no fence.
-func (s *Store) Lock(ctx context.Context, cluster string, now func() time.Time, lost func(error)) (*Lock, error) {
-	held, lock, err := s.Acquire(ctx, cluster, LockOptions{Now: now})
-	if err == nil {
-		context.AfterFunc(held, func() {
-			if cause := context.Cause(held); errors.Is(cause, fence.ErrClosed) && !errors.Is(cause, errReleased) {
-				lost(cause)
-			}
-		})
-	}
-	return lock, err
-}
-
 // findFree notes the version of a lock that may be taken.
 func (l *Lock) findFree(ctx context.Context) (err error) {
 	var current lease

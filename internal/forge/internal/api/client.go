@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"keelson/internal/fence"
 	"keelson/internal/trust"
 )
 
@@ -51,7 +52,7 @@ func NewClient(caFile string, pace Pace) (*http.Client, error) {
 		TLSClientConfig: &tls.Config{RootCAs: roots},
 		IdleConnTimeout: 90 * time.Second,
 	}
-	return &http.Client{Transport: newTransport(network, pace), Timeout: timeout, CheckRedirect: stayOnServer}, nil
+	return &http.Client{Transport: newTransport(fence.Transport(network), pace), Timeout: timeout, CheckRedirect: stayOnServer}, nil
 }
 
 func stayOnServer(next *http.Request, via []*http.Request) error {
