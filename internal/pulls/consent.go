@@ -265,3 +265,17 @@ func (s *Service) dropSpent(r *record) {
 		r.Showings = nil
 	}
 }
+
+// Claimed lists the clusters for which a merge, past or to come, may approve something. A plan must be shown before
+// its merge, so no other cluster gets a consent at a commit that exists now. It is not known until the records are read.
+func (s *Service) Claimed() (clusters []string, known bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.records {
+		for _, shown := range r.Showings {
+			clusters = slices.AppendSeq(clusters, maps.Keys(shown.Claims))
+		}
+	}
+	slices.Sort(clusters)
+	return slices.Compact(clusters), s.loaded
+}

@@ -62,11 +62,7 @@ type addressed struct {
 
 // New checks the options. It calls neither Slack nor the store.
 func New(options Options) (n *Notifier, err error) {
-	n = &Notifier{
-		options: options, wake: make(chan struct{}, 1), unsaved: make(chan struct{}, 1),
-		board: board{webhook: options.Token == "", IDs: map[string]string{}, routes: routes{fallback: options.Channel}},
-		lanes: map[string]*lane{}, notBefore: map[string]time.Time{},
-	}
+	n = blank(options)
 	token := strings.TrimSpace(options.Token)
 	switch {
 	case n.board.webhook:
@@ -85,6 +81,21 @@ func New(options Options) (n *Notifier, err error) {
 		return nil, err
 	}
 	return n, nil
+}
+
+func blank(options Options) *Notifier {
+	return &Notifier{
+		options: options, wake: make(chan struct{}, 1), unsaved: make(chan struct{}, 1),
+		board: board{webhook: options.Token == "", IDs: map[string]string{}, routes: routes{fallback: options.Channel}},
+		lanes: map[string]*lane{}, notBefore: map[string]time.Time{},
+	}
+}
+
+// Successor returns a notifier with the same settings that has not started, since each runs only once.
+func (n *Notifier) Successor() *Notifier {
+	next := blank(n.options)
+	next.client, next.board.routes = n.client, n.board.routes
+	return next
 }
 
 // Post takes a report. It waits for neither Slack nor the store.
