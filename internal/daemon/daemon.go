@@ -199,6 +199,7 @@ func (d *Daemon) begin(ctx context.Context) {
 	d.stored = maps.Clone(reader.shares)
 	if d.options.Replicated {
 		d.workers.Go(func() { d.followNeighbours(ctx, reader) })
+		d.workers.Go(func() { d.showRuns(ctx) })
 	} else {
 		d.scribe.written.shares = reader.shares
 		d.takeLead(&tenure{ctx: ctx}, d.readFleetMemory(ctx))

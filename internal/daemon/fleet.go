@@ -27,7 +27,10 @@ func (d *Daemon) Running(name string) (history.Run, bool) {
 	if recorder != nil {
 		return recorder.Run(), true
 	}
-	return d.scribe.unwritten(name)
+	if run, found := d.scribe.unwritten(name); found {
+		return run, true
+	}
+	return d.runningElsewhere(name)
 }
 
 func (d *Daemon) fleet() history.Fleet {
@@ -35,8 +38,8 @@ func (d *Daemon) fleet() history.Fleet {
 		Daemon: d.options.Name, Repository: d.options.Source.String(), Phases: d.options.Phases, Commit: d.commit,
 		Problem: cmp.Or(d.gitOutage, d.announced.GitOutage), Findings: d.problem.Findings, Pause: d.orders.PauseOf(""), Clusters: []history.Standing{},
 	}
-	if fleet.Problem == "" && d.problem.Cause != "" {
-		fleet.Problem = string(d.problem.Verdict) + ": " + d.problem.Cause
+	if _, problem := d.fleetsProblem(); fleet.Problem == "" && problem.Cause != "" {
+		fleet.Problem = string(problem.Verdict) + ": " + problem.Cause
 	}
 	standings := d.standings()
 	for _, name := range slices.Sorted(maps.Keys(standings)) {

@@ -39,16 +39,42 @@ func (d *Daemon) noteProblem(commit history.Commit, key string, report slack.Rep
 	d.announceProblem()
 }
 
+// unevaluated is a replica's failure to evaluate a commit. The cause may be its machine's, and then the leader has none.
+type unevaluated struct {
+	Commit history.Commit `json:"commit"`
+	Key    string         `json:"key"`
+	Cause  string         `json:"cause"`
+}
+
+func (d *Daemon) unevaluated() unevaluated {
+	if d.problem.Verdict != slack.Unevaluated {
+		return unevaluated{}
+	}
+	return unevaluated{d.judged, d.problem.Key, d.problem.Cause}
+}
+
+// fleetsProblem is this replica's, or else another's. If both fail alike, the keys are equal, and it is told once.
+func (d *Daemon) fleetsProblem() (history.Commit, slack.Report) {
+	for _, name := range slices.Sorted(maps.Keys(d.stored)) {
+		if failure := d.stored[name].Unevaluated; d.problem.Key == "" && failure.Key != "" && !d.holds(name) {
+			return failure.Commit, d.suggestValidate(slack.Report{
+				Verdict: slack.Unevaluated, Key: failure.Key, Cause: failure.Cause,
+				Summary: "At least one replica can't evaluate the commit. Until it can, its accounts are neither changed nor checked for drift.",
+			})
+		}
+	}
+	return d.judged, d.problem
+}
+
 func (d *Daemon) announceProblem() {
-	if !d.leads() || d.judged.Hash == "" || d.announced.RepositoryProblem == d.problem.Key {
+	commit, problem := d.fleetsProblem()
+	if !d.leads() || d.judged.Hash == "" || d.announced.RepositoryProblem == problem.Key {
 		return
 	}
-	d.announced.RepositoryProblem = d.problem.Key
-	if d.problem.Key == "" {
-		d.post(d.judged, slack.Report{Verdict: slack.Recovered, Well: true, Summary: "The repository's own errors are gone."})
-	} else {
-		d.post(d.judged, d.problem)
+	if d.announced.RepositoryProblem = problem.Key; problem.Key == "" {
+		problem = slack.Report{Verdict: slack.Recovered, Well: true, Summary: "The repository's own errors are gone."}
 	}
+	d.post(commit, problem)
 }
 
 // fleetsGitOutage is this replica's, or else another's, whose accounts get no new commit.

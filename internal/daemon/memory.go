@@ -21,9 +21,10 @@ type fleetMemory struct {
 
 // shareMemory is the same for one share's clusters, and also how other replicas see them.
 type shareMemory struct {
-	// GitOutage is its holder's.
-	GitOutage string                   `json:"gitOutage,omitempty"`
-	Clusters  map[string]clusterMemory `json:"clusters,omitempty"`
+	// GitOutage and Unevaluated are its holder's.
+	GitOutage   string                   `json:"gitOutage,omitempty"`
+	Unevaluated unevaluated              `json:"unevaluated,omitzero"`
+	Clusters    map[string]clusterMemory `json:"clusters,omitempty"`
 }
 
 type clusterMemory struct {
@@ -71,7 +72,7 @@ func (d *Daemon) shareMemories() map[string]shareMemory {
 		return memories[share]
 	}
 	for share := range d.tenures {
-		memories[share] = shareMemory{GitOutage: d.gitOutage, Clusters: map[string]clusterMemory{}}
+		memories[share] = shareMemory{GitOutage: d.gitOutage, Unevaluated: d.unevaluated(), Clusters: map[string]clusterMemory{}}
 	}
 	for share, dormant := range d.stored {
 		if d.holds(share) {

@@ -115,6 +115,7 @@ func (d *Daemon) seeNeighbours(shares map[string]shareMemory) {
 			d.stored[share] = known
 		}
 	}
+	d.announceProblem()
 	d.announceGit()
 	d.offer()
 }

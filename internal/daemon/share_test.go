@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,8 @@ type replica struct {
 	offered []string
 	// cutOff is true while git does not answer it.
 	cutOff bool
+	// starved is true while it can evaluate no commit.
+	starved bool
 }
 
 func replicated(o *Options) { o.Replicated = true }
@@ -42,6 +45,15 @@ func (w *world) during(work func(context.Context)) (end func()) {
 func (w *world) addReplica() *replica {
 	r, options := &replica{w: w}, w.daemon.options
 	options.Source, options.Offer = r, func(shares []string) { w.locked(func() { r.offered = shares }) }
+	options.Evaluate = func(ctx context.Context, files fs.FS) (*schema.Repository, Evaluation, error) {
+		repository, evaluation, err := w.evaluate(ctx, files)
+		w.locked(func() {
+			if r.starved {
+				err = errors.New("out of memory")
+			}
+		})
+		return repository, evaluation, err
+	}
 	r.Daemon = New(options)
 	w.during(func(ctx context.Context) { _ = r.Run(ctx) })
 	return r
@@ -205,6 +217,27 @@ func TestLeaderTellsOfAnotherReplicasGitOutage(t *testing.T) {
 		w.locked(func() { two.cutOff = false })
 		w.pass(time.Hour)
 		w.wantReports("Recovered: ")
+	}, replicated)
+}
+
+func TestLeaderTellsOnceOfACommitThatOtherReplicasCannotEvaluate(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.pushSpread("a1")
+		one, two := w.addReplica(), w.addReplica()
+		w.during(one.Lead)
+		two.hold("a")
+		w.pass(time.Second)
+		for _, leaderToo := range []bool{false, true} {
+			w.locked(func() { one.starved, two.starved = leaderToo, true })
+			w.pushSpread("a1")
+			w.pass(time.Hour)
+			if report := w.wantReports("Failed to evaluate, not applied: ")[0]; report.Cause != "out of memory" || report.Commit != w.head {
+				t.Errorf("the report is %+v", report)
+			}
+			w.locked(func() { one.starved, two.starved = false, false })
+			w.pass(time.Hour)
+			w.wantReports("Recovered: ")
+		}
 	}, replicated)
 }
 

@@ -110,10 +110,7 @@ func (b *Book) Timeline(ctx context.Context, cluster string) (Timeline, error) {
 // Run gives one run in full, if it is still kept.
 func (b *Book) Run(ctx context.Context, cluster, id string) (run Run, found bool, err error) {
 	run, version, err := b.runs(cluster).At(id).Read(ctx)
-	for _, outcome := range run.Outcomes {
-		restoreLists(outcome.Change)
-	}
-	restoreLists(run.Drifted...)
+	run.restoreLists()
 	return run, version != "", err
 }
 
