@@ -25,6 +25,7 @@ type runFlags struct {
 	slack          *slackFlags
 	buttons        *buttonFlags
 	forge          *forgeFlags
+	replicas       *replicaFlags
 	name           string
 	git            gitsrc.Options
 	gitMaxMiB      uint16
@@ -54,6 +55,7 @@ func newRunCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), cmd.ErrOrStderr()) },
 	}
 	f.engine, f.web, f.slack, f.buttons, f.forge = addEngineFlags(cmd), addWebFlags(cmd), addSlackFlags(cmd), addButtonFlags(cmd), addForgeFlags(cmd)
+	f.replicas = addReplicaFlags(cmd)
 	addSignerFlags(cmd, &f.git)
 	flags := cmd.Flags()
 	flags.StringVar(&f.name, "name", "default", "tells this daemon from others with the same state store, repository or Slack app")

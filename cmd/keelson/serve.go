@@ -19,6 +19,8 @@ import (
 	"keelson/internal/history"
 	"keelson/internal/preview"
 	"keelson/internal/pulls"
+	"keelson/internal/replicas"
+	"keelson/internal/slack"
 	"keelson/internal/state"
 	"keelson/internal/web"
 	"keelson/reconcile"
@@ -33,11 +35,20 @@ type station struct {
 	// aides outlive the daemon, so that its last reports are sent.
 	aides []func(context.Context)
 	log   zerolog.Logger
+	// replica is nil for a daemon that runs alone, and pulls for one with no forge.
+	replica *replicas.Replica
+	pulls   daemon.Pulls
+	// ring tells every replica of a topic. It never blocks.
+	ring func(topic, cluster string)
 }
 
 // assemble makes a station's parts. None of them contacts anything yet.
 func (f *runFlags) assemble(ctx context.Context, options daemon.Options, at *site) (*station, error) {
 	s := &station{site: at, routes: http.NewServeMux(), log: options.Log}
+	leases, err := f.replicas.options(f.engine.state)
+	if err != nil {
+		return nil, err
+	}
 	// The forge may lend git its credentials.
 	host, err := f.forge.open(&f.git)
 	if err != nil {
@@ -59,14 +70,20 @@ func (f *runFlags) assemble(ctx context.Context, options daemon.Options, at *sit
 	options.Source, options.Engine, options.Pages = source, engine, at.pages
 	series := new(evaluate.Series)
 	options.Evaluate = newEvaluator(series.Evaluate, sources)
-	if err := f.addSlack(s, &options, engine, book); err != nil {
+	var with voices
+	if with.notifier, err = f.addSlack(s, options, engine, book); err != nil {
 		return nil, err
 	}
 	if host != nil {
 		previewer := preview.New(preview.Options{Engine: engine, Sources: sources, Series: series, Clusters: options.Clusters, Phases: options.Phases})
-		f.addPulls(s, &options, pulls.Options{Forge: host, Source: source, Previewer: previewer})
+		with.pulls = f.addPulls(s, options, pulls.Options{Forge: host, Source: source, Previewer: previewer})
 	}
-	s.daemon = daemon.New(options)
+	if leases.Kubernetes == nil {
+		s.workAlone(&options, with)
+	} else if err := s.join(&options, with, leases); err != nil {
+		return nil, err
+	}
+	s.daemon, s.pulls = daemon.New(options), options.Pulls
 	endpoints := s.daemon.Handler()
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		s.routes.Handle(path, endpoints)
@@ -75,43 +92,41 @@ func (f *runFlags) assemble(ctx context.Context, options daemon.Options, at *sit
 	return s, nil
 }
 
-func (f *runFlags) addSlack(s *station, options *daemon.Options, engine *reconcile.Engine, book *history.Book) error {
+// addSlack lets any replica take a press, since an order goes to the state store. It returns nil if Slack is off.
+func (f *runFlags) addSlack(s *station, options daemon.Options, engine *reconcile.Engine, book *history.Book) (*slack.Notifier, error) {
 	notifier, err := f.slack.notifier(options.Name, options.Store, f.buttons.enabled(), s.log)
 	if err != nil {
-		return err
-	}
-	if notifier != nil {
-		options.Reporter, s.aides = notifier, append(s.aides, notifier.Run)
+		return nil, err
 	}
 	desk := &control.Desk{Engine: engine, Book: book, Done: func(order control.Order) {
-		if s.daemon.Ordered(); order.Verb == control.Abort {
-			go s.daemon.Aborted(order.Cluster)
+		if s.ring(orderTopic, ""); order.Verb == control.Abort {
+			s.ring(abortTopic, order.Cluster)
 		}
 	}}
 	presses, err := f.buttons.service(options.Name, f.slack, desk, s.log)
 	if err != nil || presses == nil {
-		return err
+		return notifier, err
 	}
 	s.aides = append(s.aides, presses.Run)
 	if handler := presses.Handler(); handler != nil {
 		s.routes.Handle("POST /hooks/slack", handler)
 	}
-	return nil
+	return notifier, nil
 }
 
-func (f *runFlags) addPulls(s *station, options *daemon.Options, with pulls.Options) {
+// addPulls takes the forge's webhooks, and completes the options of the pull requests' service.
+func (f *runFlags) addPulls(s *station, options daemon.Options, with pulls.Options) *pulls.Options {
 	with.Store, with.Log, with.Daemon, with.Pages, with.State = options.Store, s.log, options.Name, options.Pages, options.State
 	with.Branch, with.Interval = f.git.Branch, options.Interval
-	with.Wake = func(cluster string) { go s.daemon.Reconsider(cluster) }
-	service := pulls.New(with)
-	options.Pulls, s.aides = service, append(s.aides, service.Run)
+	with.Wake = func(cluster string) { s.ring(reconsiderTopic, cluster) }
 	if secret := f.forge.webhookSecret; secret != "" {
 		s.routes.Handle("POST /hooks/forge", with.Forge.Webhook(secret, func(event forge.Event) {
-			if service.Poke(); event.Push {
-				s.daemon.Pushed()
+			if s.ring(forgeTopic, ""); event.Push {
+				s.ring(pushTopic, "")
 			}
 		}))
 	}
+	return &with
 }
 
 // serve runs the station until ctx ends.
@@ -138,7 +153,7 @@ func (s *station) serve(ctx context.Context) error {
 	for _, aide := range s.aides {
 		background.Go(func() { aide(aiding) })
 	}
-	runErr := s.daemon.Run(ctx)
+	runErr := s.work(ctx)
 	stopAides()
 	closeErr := server.Close()
 	background.Wait()
