@@ -9,6 +9,7 @@ import (
 	"cuelang.org/go/cue/cuecontext"
 
 	"keelson/internal/cuepkg"
+	"keelson/internal/memo"
 	"keelson/internal/nodeconfig/catalog"
 	"keelson/schema/internal/shape"
 	"keelson/schema/internal/tree"
@@ -24,6 +25,8 @@ const (
 	kindSettings   = "Settings"
 )
 
+const mostCompletionBytes = 2 << 20
+
 // schemas is the embedded CUE, compiled for one load so that it is freed with it.
 type schemas struct {
 	kinds map[string]kindSchema
@@ -32,6 +35,8 @@ type schemas struct {
 	exceptions map[string]exceptions
 	volumes    map[string]volumeLimits
 	catalog    *catalog.Catalog
+	// completions are keyed by what is written, since many of a fleet's groups are written alike.
+	completions *memo.Table[memo.Key, completion]
 }
 
 type kindSchema struct {
@@ -45,7 +50,7 @@ func newSchemas() (*schemas, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compiling the schemas: %w", err)
 	}
-	s := &schemas{kinds: map[string]kindSchema{}}
+	s := &schemas{kinds: map[string]kindSchema{}, completions: memo.New[memo.Key, completion](mostCompletionBytes)}
 	for _, name := range []string{kindCluster, kindGroup, kindCredential, kindSettings} {
 		kind := kindSchema{
 			value:    root.LookupPath(cue.MakePath(cue.Def(name))),
@@ -81,33 +86,49 @@ func (s *schemas) check(d *document, target any) error {
 		d.source[path] = Position(at)
 	}
 
-	written := cuecontext.New().Encode(result.Data)
-	defaults := kind.defaults.FillPath(cue.ParsePath("written"), written)
-	var omissions []tree.Problem
-	if err := defaults.LookupPath(cue.ParsePath("findings")).Decode(&omissions); err != nil {
-		return fmt.Errorf("checking what %s leaves out: %w", d.root.File, err)
+	key := memo.KeyOf(d.kind, result.Data, len(d.unsound) == 0)
+	done, known := s.completions.Get(key)
+	if !known {
+		var err error
+		if done, err = kind.complete(d, result.Data); err != nil {
+			return err
+		}
+		s.completions.Put(key, done, len(key)+len(done.text))
 	}
-	for _, omission := range omissions {
+	for _, omission := range done.omissions {
 		if !d.unsound.Covers(omission.Path) {
 			omission.Position = tree.Position(d.source.Position(omission.Path))
 			d.problems = append(d.problems, omission)
 		}
 	}
-
-	finished := kind.value.Unify(written).Unify(defaults.LookupPath(cue.ParsePath("added")))
-	if len(d.unsound) == 0 {
-		if err := finished.Validate(cue.Concrete(true), cue.Final()); err != nil {
-			return fmt.Errorf("adding defaults to %s: %w", d.root.File, err)
-		}
-	}
-	text, err := json.Marshal(concrete(finished))
-	if err == nil {
-		err = json.Unmarshal(text, target)
-	}
-	if err != nil {
+	if err := json.Unmarshal(done.text, target); err != nil {
 		return fmt.Errorf("decoding %s: %w", d.root.File, err)
 	}
 	return nil
+}
+
+// completion is a document with its defaults, as JSON, and what is said of the fields that it leaves out.
+type completion struct {
+	text      []byte
+	omissions []tree.Problem
+}
+
+func (k kindSchema) complete(d *document, data any) (done completion, err error) {
+	written := cuecontext.New().Encode(data)
+	defaults := k.defaults.FillPath(cue.ParsePath("written"), written)
+	if err := defaults.LookupPath(cue.ParsePath("findings")).Decode(&done.omissions); err != nil {
+		return done, fmt.Errorf("checking what %s leaves out: %w", d.root.File, err)
+	}
+	finished := k.value.Unify(written).Unify(defaults.LookupPath(cue.ParsePath("added")))
+	if len(d.unsound) == 0 {
+		if err := finished.Validate(cue.Concrete(true), cue.Final()); err != nil {
+			return done, fmt.Errorf("adding defaults to %s: %w", d.root.File, err)
+		}
+	}
+	if done.text, err = json.Marshal(concrete(finished)); err != nil {
+		return done, fmt.Errorf("decoding %s: %w", d.root.File, err)
+	}
+	return done, nil
 }
 
 // concrete returns a value as plain data, with nil for whatever has no value yet.
