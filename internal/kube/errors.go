@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -34,6 +35,12 @@ func ignoreNotFound(err error) error {
 func isUnreachable(err error) bool {
 	var transport *url.Error
 	return errors.As(err, &transport)
+}
+
+// isServersFault is true for the answers that a server gives to everything while it is down.
+func isServersFault(err error) bool {
+	var answer apierrors.APIStatus
+	return errors.As(err, &answer) && (answer.Status().Code >= http.StatusInternalServerError || answer.Status().Code == http.StatusTooManyRequests)
 }
 
 func isWebhookDown(err error) bool {

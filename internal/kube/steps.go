@@ -67,13 +67,13 @@ type round struct {
 	*api
 	*progress
 	timeout time.Duration
-	// checkInventory asks the server once in a round.
-	checkInventory func() error
+	// checkInventory and ping each ask the server once in a round.
+	checkInventory, ping func() error
 	// writing are the add-ons of which a write was tried.
 	writing map[*addon]bool
 	// tried is false if every step only waited for another.
 	tried atomic.Bool
-	// unreachable spares the rest of the round from each waiting out a dead server.
+	// unreachable spares the rest of the round, and a server that is dead or says that it is not ready.
 	unreachable atomic.Pointer[error]
 }
 
@@ -91,7 +91,9 @@ func (r *round) try(ctx context.Context, s *step, action func() error) bool {
 	var err error
 	if earlier := r.unreachable.Load(); earlier != nil {
 		err = *earlier
-	} else if err = action(); isUnreachable(err) {
+	} else if err = action(); isUnreachable(err) || isServersFault(err) && r.ping() != nil {
+		// The other steps get its words, which must not be a Secret's.
+		err = notYet(withoutSecrets(s.key, err).Error())
 		r.unreachable.Store(&err)
 	}
 	switch {
@@ -113,6 +115,7 @@ func (e *execution) repeat(ctx context.Context) {
 	for pause := firstPause; len(open) > 0 && ctx.Err() == nil; pause = min(2*pause, longestPause) {
 		r := &round{api: e.client.view(), progress: &e.progress, timeout: e.timeout, writing: map[*addon]bool{}}
 		r.checkInventory = sync.OnceValue(func() error { return e.client.checkInventory(ctx, e.saved) })
+		r.ping = sync.OnceValue(func() error { return e.client.Ping(ctx) })
 		e.writeAll(ctx, r)
 		e.awaitAll(ctx, r)
 		e.prune(ctx, r)
