@@ -28,6 +28,9 @@ func (b *Book) SetFleet(ctx context.Context, fleet Fleet) error {
 		*stored = fleet
 		return nil
 	})
+	if errors.Is(err, state.ErrDamaged) {
+		return b.fleet(fleet.Daemon).Replace(ctx, fleet)
+	}
 	if err != nil || !changed {
 		return err
 	}

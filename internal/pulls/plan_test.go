@@ -268,6 +268,11 @@ func TestDamagedRecordCostsOnlyAPreview(t *testing.T) {
 		w.poll()
 		w.wantCalls(3, "Preview")
 		w.wantCalls(2, "Comment")
+		// The record is stored anew, so the next start needs no preview.
+		w.stop()
+		w.start()
+		w.poll()
+		w.wantCalls(3, "Preview")
 		w.wantConsent(prod, w.merge(sound), "b")
 	})
 }

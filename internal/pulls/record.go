@@ -163,8 +163,5 @@ func (s *Service) saveOne(ctx context.Context, number int) (err error) {
 	if snapshot == nil {
 		return shelf[record](s).Remove(ctx, strconv.Itoa(number))
 	}
-	return shelf[json.RawMessage](s).At(strconv.Itoa(number)).Update(ctx, func(stored *json.RawMessage) error {
-		*stored = snapshot
-		return nil
-	})
+	return shelf[json.RawMessage](s).At(strconv.Itoa(number)).Replace(ctx, snapshot)
 }
