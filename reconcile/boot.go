@@ -99,6 +99,9 @@ func agentKey(architecture string, release state.Release) string {
 
 // files is all that the machines fetch, apart from their agent and its configuration.
 func (p *Plan) files() ([]clouds.File, error) {
+	if err := p.checkSecretsNotLost(); err != nil {
+		return nil, err
+	}
 	roster := nodeconfig.BuildRoster(p.definition)
 	registries := p.secrets[DockerConfig]
 	roster.DockerConfig, roster.Backups.Recipient = registries != nil, p.backupKey.recipient()

@@ -93,6 +93,9 @@ func (f *runFlags) run(ctx context.Context, stderr io.Writer) error {
 		return err
 	}
 	s, err := f.assemble(ctx, options, at)
+	if err == nil {
+		err = s.store.RefuseNewer(ctx)
+	}
 	if err != nil {
 		return errors.Join(err, at.listener.Close())
 	}

@@ -30,6 +30,7 @@ import (
 type station struct {
 	daemon     *daemon.Daemon
 	repository string
+	store      *state.Store
 	site       *site
 	routes     *http.ServeMux
 	// aides outlive the daemon, so that its last reports are sent.
@@ -65,7 +66,7 @@ func (f *runFlags) assemble(ctx context.Context, options daemon.Options, at *sit
 	if options.Store, err = state.Open(ctx, f.engine.state); err != nil {
 		return nil, err
 	}
-	s.repository = source.String()
+	s.repository, s.store = source.String(), options.Store
 	sources, book := newSources(ctx, *f.engine.charts), history.Open(options.Store)
 	options.Source, options.Engine, options.Pages = source, engine, at.pages
 	series := new(evaluate.Series)
