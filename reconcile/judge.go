@@ -112,13 +112,19 @@ func (e *Engine) history(ctx context.Context, plan *Plan) (history policy.Histor
 	return history, nil
 }
 
+// admission is the stored definition that was last acted on.
+type admission struct {
+	state.Admitted
+	version state.Version
+}
+
+func (e *Engine) readAdmission(ctx context.Context, cluster string) (stored admission, err error) {
+	stored.Admitted, stored.version, err = e.store.Admitted(cluster).Read(ctx)
+	return stored, err
+}
+
 // noteAdmitted keeps the definition that an apply is about to act on, so that a later rule can tell what is new.
-func (e *Engine) noteAdmitted(ctx context.Context, plan *Plan) error {
-	object := e.store.Admitted(plan.Cluster)
-	stored, version, err := object.Read(ctx)
-	if err != nil {
-		return err
-	}
+func (e *Engine) noteAdmitted(ctx context.Context, plan *Plan, stored admission) (err error) {
 	cluster := *plan.definition
 	admitted := state.Admitted{Cluster: &cluster}
 	_, admitted.Digest = plan.fingerprint()
@@ -131,6 +137,6 @@ func (e *Engine) noteAdmitted(ctx context.Context, plan *Plan) error {
 	if cluster.Addons, err = policy.Redact(cluster.Addons); err != nil {
 		return err
 	}
-	_, err = object.Write(ctx, admitted, version)
+	_, err = e.store.Admitted(plan.Cluster).Write(ctx, admitted, stored.version)
 	return err
 }

@@ -57,9 +57,11 @@ func (e *Engine) applyOnce(ctx context.Context, earlier *Plan, options ApplyOpti
 	// Reading the cluster, the question and an earlier pass may each have taken long.
 	var paused *Result
 	var gate gate
+	var admitted admission
 	err = together(
 		func() error { paused = e.ifPaused(ctx, plan, options); return nil },
 		func() (err error) { gate, err = e.readGate(ctx, plan, options); return err },
+		func() (err error) { admitted, err = e.readAdmission(ctx, plan.Cluster); return err },
 	)
 	if paused != nil {
 		return paused, false
@@ -67,15 +69,15 @@ func (e *Engine) applyOnce(ctx context.Context, earlier *Plan, options ApplyOpti
 	if err != nil {
 		return failure(plan, err), false
 	}
-	return e.newRun(plan, gate, options).carryOut(ctx, endTurn)
+	return e.newRun(plan, gate, options).carryOut(ctx, admitted, endTurn)
 }
 
 // begin stores what must be known before the first change: pins before anything uses them, and a
 // hold before anyone is told of it. Nothing has changed yet, so a crash may keep any of these writes.
-func (r *run) begin(ctx context.Context) error {
+func (r *run) begin(ctx context.Context, admitted admission) error {
 	r.journal.edit(func(record *state.Record) { r.plan.hold(record, r.gate.held, r.options.Now()) })
 	return together(
-		func() error { return r.noteAdmitted(ctx, r.plan) },
+		func() error { return r.noteAdmitted(ctx, r.plan, admitted) },
 		func() error { return r.dropOvertakenAborts(ctx) },
 		func() error { return r.saveCloudBaseline(ctx) },
 		func() error { return r.journal.save(ctx) },
@@ -83,9 +85,9 @@ func (r *run) begin(ctx context.Context) error {
 }
 
 // carryOut executes the plan, and reports whether another must follow it.
-func (r *run) carryOut(ctx context.Context, endTurn func()) (result *Result, again bool) {
+func (r *run) carryOut(ctx context.Context, admitted admission, endTurn func()) (result *Result, again bool) {
 	withdrawTokens := r.reserveTokens()
-	if err := r.begin(ctx); err != nil {
+	if err := r.begin(ctx, admitted); err != nil {
 		return failure(r.plan, err), false
 	}
 	r.execute(ctx, endTurn)

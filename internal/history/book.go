@@ -50,10 +50,14 @@ func (b *Book) AddRun(ctx context.Context, run Run) error {
 	if err != nil {
 		return err
 	}
-	err = b.runs(run.Cluster).At(run.ID).Update(ctx, func(stored *Run) error {
-		*stored = run.bounded()
-		return nil
-	})
+	// Most runs are new, and need no read.
+	object := b.runs(run.Cluster).At(run.ID)
+	if _, err = object.Write(ctx, run.bounded(), ""); errors.Is(err, state.ErrConflict) {
+		err = object.Update(ctx, func(stored *Run) error {
+			*stored = run.bounded()
+			return nil
+		})
+	}
 	return errors.Join(err, b.remove(ctx, run.Cluster, dropped))
 }
 

@@ -62,7 +62,7 @@ func timelineOf(t *testing.T, book *Book, cluster string) Timeline {
 func storedFiles(t *testing.T, folder string) map[string]fs.FileInfo {
 	files := map[string]fs.FileInfo{}
 	check(t, filepath.Walk(folder, func(path string, info fs.FileInfo, err error) error {
-		if strings.HasSuffix(path, ".json") {
+		if strings.HasSuffix(path, ".json") && info.Name() != "format.json" {
 			files[strings.TrimPrefix(path, folder+"/")] = info
 		}
 		return err
