@@ -79,6 +79,8 @@ func (c Call) isForm() bool {
 	return c.Service != S3 && c.Service != Route53 && strings.HasPrefix(c.Header.Get("Content-Type"), "application/x-www-form-urlencoded")
 }
 
+func (c Call) isJSON() bool { return c.Header.Get("X-Amz-Target") != "" }
+
 func verb(method string) string { return method[:1] + strings.ToLower(method[1:]) }
 
 // s3Action works out the operation, which S3 spells as a method, a path and a query.

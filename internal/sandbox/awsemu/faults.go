@@ -24,7 +24,7 @@ func (e Error) Reply(call Call) Reply {
 	reply := Reply{Status: cmp.Or(e.Status, http.StatusBadRequest), Header: http.Header{"Content-Type": {"text/xml"}}}
 	format := "<ErrorResponse><Error><Type>Sender</Type>%s</Error><RequestId>injected</RequestId></ErrorResponse>"
 	switch {
-	case call.Header.Get("X-Amz-Target") != "":
+	case call.isJSON():
 		reply.Header.Set("Content-Type", call.Header.Get("Content-Type"))
 		reply.Body, _ = json.Marshal(map[string]string{"__type": e.Code, "message": e.Message})
 		return reply
@@ -53,15 +53,19 @@ func Fail(match Match, err Error) Fault {
 
 // Throttle answers matching calls with their service's own throttling error.
 func Throttle(match Match) Fault {
-	return when(match, func(_ context.Context, call Call, _ Handler) Reply {
-		switch call.Service {
-		case EC2:
-			return Error{"RequestLimitExceeded", "Request limit exceeded.", http.StatusServiceUnavailable}.Reply(call)
-		case S3:
-			return Error{"SlowDown", "Please reduce your request rate.", http.StatusServiceUnavailable}.Reply(call)
-		}
-		return Error{Code: "Throttling", Message: "Rate exceeded"}.Reply(call)
-	})
+	return when(match, func(_ context.Context, call Call, _ Handler) Reply { return throttling(call).Reply(call) })
+}
+
+func throttling(call Call) Error {
+	switch {
+	case call.Service == EC2:
+		return Error{"RequestLimitExceeded", "Request limit exceeded.", http.StatusServiceUnavailable}
+	case call.Service == S3:
+		return Error{"SlowDown", "Please reduce your request rate.", http.StatusServiceUnavailable}
+	case call.isJSON():
+		return Error{Code: "ThrottlingException", Message: "Rate exceeded"}
+	}
+	return Error{Code: "Throttling", Message: "Rate exceeded"}
 }
 
 // Delay holds matching calls back for d, or until their caller gives up.

@@ -1,12 +1,12 @@
 package awsemu
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // kind says how one kind of resource is created, listed and missed.
@@ -41,13 +41,32 @@ func kinds() []kind {
 // HideNew makes reads stale. What a matching call creates is missing from the next n calls that
 // list its kind or name it: lists omit it, and calls that name it get the kind's NotFound error.
 func HideNew(match Match, n int) Fault {
-	h := &hider{match: match, reads: n}
-	return h.handle
+	h := &hider{hid: func() {}}
+	return func(ctx context.Context, call Call, next Handler) Reply {
+		return h.handle(ctx, call, next, func() int {
+			if match(call) {
+				return n
+			}
+			return 0
+		})
+	}
+}
+
+func createdBy(call Call) (kind, bool) {
+	for _, k := range kinds() {
+		if k.service == call.Service && k.create == call.Action {
+			return k, true
+		}
+	}
+	return kind{}, false
 }
 
 type hider struct {
-	match   Match
-	reads   int
+	// limit, if set, is the longest that anything stays hidden.
+	limit time.Duration
+	// hid is told of each call from which something was hidden.
+	hid func()
+
 	mu      sync.Mutex
 	created []*newResource
 }
@@ -55,32 +74,37 @@ type hider struct {
 type newResource struct {
 	kind       kind
 	region, id string
+	made       time.Time
 	readsLeft  int
 	omitted    bool // from the list whose pages are being read
 }
 
-func (h *hider) handle(ctx context.Context, call Call, next Handler) Reply {
+// handle asks reads, after a create, how many calls are to miss what it made.
+func (h *hider) handle(ctx context.Context, call Call, next Handler, reads func() int) Reply {
 	omitted, named := h.hiddenFrom(call)
 	if named != nil {
+		h.hid()
 		return named.notFound(call)
 	}
+	sent := time.Now()
 	reply := next(ctx, call)
-	created := slices.IndexFunc(kinds(), func(k kind) bool { return k.service == call.Service && k.create == call.Action })
-	if !reply.ok() || len(omitted) == 0 && (created < 0 || !h.match(call)) {
+	if k, creates := createdBy(call); creates && reply.ok() {
+		h.hide(&newResource{kind: k, region: call.Region, id: Created(call, reply), made: sent, readsLeft: reads()})
+	}
+	if !reply.ok() || len(omitted) == 0 {
 		return reply
 	}
 	root, err := parseXML(reply.Body)
 	if err != nil {
 		return unreadable(call, err)
 	}
-	if created >= 0 {
-		k := kinds()[created]
-		h.hide(k, call.Region, cmp.Or(root.value(k.id), call.Params.Get(k.id)))
-		return reply
-	}
 	for _, resource := range omitted {
+		if !resource.omitFrom(root) {
+			continue
+		}
+		h.hid()
 		// Auto Scaling answers a look-up of a missing group with an empty list.
-		if resource.omitFrom(root) && namesItems(call) && call.Service != AutoScaling {
+		if namesItems(call) && call.Service != AutoScaling {
 			return resource.notFound(call)
 		}
 	}
@@ -88,12 +112,20 @@ func (h *hider) handle(ctx context.Context, call Call, next Handler) Reply {
 	return reply
 }
 
-func (h *hider) hide(k kind, region, id string) {
+func (h *hider) hide(made *newResource) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	// A create that is repeated with its client token makes nothing new.
-	if !slices.ContainsFunc(h.created, func(r *newResource) bool { return r.kind == k && r.region == region && r.id == id }) {
-		h.created = append(h.created, &newResource{kind: k, region: region, id: id, readsLeft: h.reads})
+	if !slices.ContainsFunc(h.created, func(r *newResource) bool { return r.kind == made.kind && r.region == made.region && r.id == made.id }) {
+		h.created = append(h.created, made)
+	}
+}
+
+func (h *hider) catchUp() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.created {
+		r.readsLeft = 0
 	}
 }
 
@@ -103,6 +135,9 @@ func (h *hider) hiddenFrom(call Call) (omitted []*newResource, named *newResourc
 	defer h.mu.Unlock()
 	firstPage := !call.Params.Has(pagingOf(call.Service).tokenParam)
 	for _, r := range h.created {
+		if h.limit > 0 && time.Since(r.made) > h.limit {
+			r.readsLeft = 0
+		}
 		switch {
 		case r.kind.service != call.Service || r.kind.create == call.Action || r.region != call.Region && call.Service != IAM:
 		case r.kind.list == call.Action:

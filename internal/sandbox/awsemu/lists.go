@@ -23,6 +23,9 @@ func listElement(call Call) string {
 			"DescribeScalingActivities": "Activities", "DescribeTags": "Tags",
 		}[call.Action]
 	case ELB:
+		if call.Params.Get("Version") == "2012-06-01" { // Classic load balancers
+			return map[string]string{"DescribeLoadBalancers": "LoadBalancerDescriptions"}[call.Action]
+		}
 		return map[string]string{
 			"DescribeLoadBalancers": "LoadBalancers", "DescribeTargetGroups": "TargetGroups", "DescribeListeners": "Listeners",
 		}[call.Action]
@@ -31,6 +34,7 @@ func listElement(call Call) string {
 			"ListRoles": "Roles", "ListRolePolicies": "PolicyNames", "ListAttachedRolePolicies": "AttachedPolicies",
 			"ListInstanceProfiles": "InstanceProfiles", "ListInstanceProfilesForRole": "InstanceProfiles",
 			"ListPolicies": "Policies", "ListRoleTags": "Tags", "ListInstanceProfileTags": "Tags",
+			"GetAccountAuthorizationDetails": "RoleDetailList",
 		}[call.Action]
 	case S3:
 		return map[string]string{"ListObjectsV2": "ListBucketResult"}[call.Action]

@@ -97,6 +97,10 @@ func (l wholeList) page(call Call, items []*element, nextToken string) Reply {
 	if result == nil {
 		result = l.root
 	}
+	// Pages are made from the last to the first, and IAM's other list comes with the last alone.
+	if call.Action == "GetAccountAuthorizationDetails" && nextToken != "" {
+		result.set("Policies", "")
+	}
 	style := pagingOf(call.Service)
 	result.set(style.tokenElement, nextToken)
 	if style.flagsTruncation {

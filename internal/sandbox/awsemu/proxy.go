@@ -16,7 +16,17 @@ type Reply struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	Cut    Cut
 }
+
+// Cut says where the connection breaks, if it does.
+type Cut int
+
+// The caller gets nothing at all, or the header and half of the body.
+const (
+	BeforeReply Cut = iota + 1
+	MidReply
+)
 
 // Handler answers a call.
 type Handler func(context.Context, Call) Reply
@@ -93,6 +103,14 @@ func (e *Emulator) serve(w http.ResponseWriter, r *http.Request) {
 	if call.Method != http.MethodHead {
 		w.Header().Set("Content-Length", strconv.Itoa(len(reply.Body)))
 	}
+	if reply.Cut == MidReply && len(reply.Body) > 0 {
+		w.WriteHeader(reply.Status)
+		_, _ = w.Write(reply.Body[:len(reply.Body)/2])
+		_ = http.NewResponseController(w).Flush()
+	}
+	if reply.Cut != 0 {
+		panic(http.ErrAbortHandler) // This is how a handler drops its connection.
+	}
 	w.WriteHeader(reply.Status)
 	_, _ = w.Write(reply.Body) // the caller may be gone
 }
@@ -121,5 +139,9 @@ func (e *Emulator) forward(ctx context.Context, call Call) Reply {
 }
 
 func (e *Emulator) unreachable(call Call, err error) Reply {
-	return Error{Status: http.StatusBadGateway, Code: "EmulatorUnreachable", Message: err.Error() + "\n" + e.moto.Output()}.Reply(call)
+	message := err.Error()
+	if e.moto != nil { // A clone has no process of its own.
+		message += "\n" + e.moto.Output()
+	}
+	return Error{Status: http.StatusBadGateway, Code: "EmulatorUnreachable", Message: message}.Reply(call)
 }

@@ -21,6 +21,13 @@ def existing_group(call: Any) -> Any:
     return call.autoscaling_backend.autoscaling_groups[name]
 
 
+@before(AutoScalingResponse, "create_or_update_tags", "delete_tags")
+def tags_need_their_group(call: Any) -> None:
+    for tag in call._get_params().get("Tags", []):
+        if tag["ResourceId"] not in call.autoscaling_backend.autoscaling_groups:
+            raise ValidationError(f"Group {tag['ResourceId']} not found")
+
+
 def primary_interface(data: Any) -> Any:
     return next((n for n in data.get("NetworkInterfaces", []) if not n.get("DeviceIndex")), {})
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from moto.core.responses import ActionResult
-from moto.elbv2.exceptions import ELBClientError
+from moto.elbv2.exceptions import DuplicateListenerError, ELBClientError
 from moto.elbv2.models import AvailabilityZone, ELBv2Backend
 from moto.elbv2.responses import ELBV2Response
 
@@ -36,6 +36,25 @@ def create_load_balancer(original: Method, call: Any) -> Any:
 @around(ELBV2Response, "create_target_group")
 def create_target_group(original: Method, call: Any) -> Any:
     return create_once(original, call, "TargetGroup", call.elbv2_backend.target_groups)
+
+
+@around(ELBV2Response, "create_listener")
+def create_listener(original: Method, call: Any) -> Any:
+    balancer = call.elbv2_backend.load_balancers.get(call._get_param("LoadBalancerArn"))
+    if not balancer:
+        return original(call)
+    settings, port = dict(call.querystring), str(call._get_param("Port"))
+
+    def on_port() -> Any:
+        return next((r for r in balancer.listeners.values() if str(r.port) == port), None)
+
+    if twin := on_port():
+        if twin.created_with != settings:
+            raise DuplicateListenerError
+        return ActionResult({"Listeners": [twin]})
+    reply = original(call)
+    on_port().created_with = settings
+    return reply
 
 
 @around(ELBv2Backend, "set_subnets")
