@@ -31,11 +31,12 @@ func load(ctx context.Context) (aws.Config, error) {
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout).WithTransportOptions(keepConnections)),
 		config.WithLogger(logging.Nop{}),
 		config.WithAppID("keelson"),
-		config.WithAPIOptions([]func(*middleware.Stack) error{nameMissingPermissions, KeepReplies, fenceWrites}),
+		config.WithAPIOptions([]func(*middleware.Stack) error{nameMissingPermissions, KeepReplies, fenceWrites, readWholeReplies, renewExpired}),
 	)
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("loading the AWS configuration: %w", err)
 	}
+	loaded.Credentials = makeRenewable(loaded.Credentials)
 	loaded.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts = attempts

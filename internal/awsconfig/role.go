@@ -44,11 +44,11 @@ func AssumeRole(own aws.Config, arn, externalID string) aws.CredentialsProvider 
 			o.ExternalID = &externalID
 		}
 	})
-	return aws.NewCredentialsCache(aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
+	return makeRenewable(aws.NewCredentialsCache(aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
 		credentials, err := role.Retrieve(ctx)
 		if err != nil {
 			return credentials, &RoleError{ARN: arn, Err: err}
 		}
 		return credentials, nil
-	}), func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = renewBefore })
+	}), func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = renewBefore }))
 }
