@@ -10,6 +10,13 @@ import (
 	"keelson/internal/state"
 )
 
+const createTries = 3
+
+// notMadeError is that of a create which got no clear answer, and whose resource has not shown up since.
+type notMadeError struct{ error }
+
+func (e notMadeError) Unwrap() error { return e.error }
+
 func (r *run) call(key clouds.Key) clouds.Call {
 	resolve := func(key clouds.Key) string {
 		r.guard.Lock()
@@ -22,6 +29,10 @@ func (r *run) call(key clouds.Key) clouds.Call {
 func (r *run) create(ctx context.Context, action *action, seat *seat) error {
 	want := action.want
 	created, adopted, err := r.createOnce(ctx, action, seat)
+	// The provider can't repeat these itself. After the wait, this is as safe as the next apply would be.
+	for tries := 1; tries < createTries && want.Repeat == clouds.RepeatDuplicates && errors.As(err, new(notMadeError)); tries++ {
+		created, adopted, err = r.createOnce(ctx, action, nil)
+	}
 	if err != nil {
 		return err
 	}
@@ -52,7 +63,15 @@ func (r *run) createOnce(ctx context.Context, action *action, seat *seat) (creat
 	if created, ok := r.createTogether(ctx, seat); ok {
 		return created, nil, nil
 	}
+	again := false
 	attempt := func() (err error) {
+		// After a crash, the wait for it to show is counted from the intent, which must be that of the last attempt.
+		if again && want.Repeat == clouds.RepeatDuplicates {
+			if err := r.recordIntent(ctx, want, before); err != nil {
+				return err
+			}
+		}
+		again = true
 		created, err = want.Driver.Create(ctx, r.call(want.Key))
 		return err
 	}
@@ -78,7 +97,7 @@ func (r *run) createOnce(ctx context.Context, action *action, seat *seat) (creat
 	if doubt.Taken {
 		return created, nil, fmt.Errorf("something without this cluster's tags is in the way; remove it, or put the tags back: %w", doubt.Err)
 	}
-	return created, nil, doubt.Err
+	return created, nil, notMadeError{doubt.Err}
 }
 
 func (r *run) update(ctx context.Context, action *action) error {

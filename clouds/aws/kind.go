@@ -237,5 +237,6 @@ func (d *driver[S]) Delete(ctx context.Context) error {
 	if slices.ContainsFunc(observation.Resources, func(r clouds.Resource) bool { return r.ID == d.id }) {
 		return afterWrite(err)
 	}
-	return observation.Err
+	// The read can trip over another resource of the kind that is being deleted.
+	return afterWrite(observation.Err)
 }
