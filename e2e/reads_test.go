@@ -94,8 +94,7 @@ func manyPlansCost(w *world, names []string) {
 	four, five := planOf(names[:4]), planOf(names)
 	each := tally{}
 	for action, count := range five {
-		// Machine types are asked for once, in as many calls as the first clusters name different ones.
-		if count != four[action] && !strings.Contains(action, "InstanceType") {
+		if count != four[action] {
 			each[action] = count - four[action]
 		}
 	}

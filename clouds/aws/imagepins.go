@@ -36,7 +36,7 @@ func (in *inspector) machines(ctx context.Context, pinned clouds.Pins) (schema.F
 			return err
 		})
 	})
-	machineTypes, err := in.machineTypes(ctx, in.cluster)
+	machineTypes, err := in.machineTypes(ctx, in.cluster, in.own.whole.definitions...)
 	if err = cmp.Or(err, sighting.Wait()); err != nil {
 		return schema.Facts{}, nil, err
 	}

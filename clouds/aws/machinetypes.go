@@ -21,32 +21,42 @@ type knownMachineType struct {
 	expires time.Time
 }
 
-// machineTypes describes the types that a cluster names and the region has.
-func (l *location) machineTypes(ctx context.Context, cluster *schema.Cluster) (map[string]schema.MachineType, error) {
-	described := map[string]schema.MachineType{}
-	var unknown []string
-	for _, group := range cluster.InstanceGroups {
-		names := []string{group.Spec.MachineType}
-		if group.Spec.MixedInstancesPolicy != nil {
-			names = append(names, group.Spec.MixedInstancesPolicy.Instances...)
-		}
-		for _, name := range names {
-			if known, ok := l.knownMachineTypes.Load(name); ok && l.now().Before(known.(knownMachineType).expires) {
-				described[name] = known.(knownMachineType).MachineType
-			} else {
-				unknown = append(unknown, name)
+// machineTypesNamed is sorted, and has each name once.
+func machineTypesNamed(clusters ...*schema.Cluster) (names []string) {
+	for _, cluster := range clusters {
+		for _, group := range cluster.InstanceGroups {
+			names = append(names, group.Spec.MachineType)
+			if group.Spec.MixedInstancesPolicy != nil {
+				names = append(names, group.Spec.MixedInstancesPolicy.Instances...)
 			}
 		}
 	}
-	slices.Sort(unknown)
-	for names := range slices.Chunk(slices.Compact(unknown), filterLimit) {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// machineTypes describes the types that a cluster names and the region has. If it must ask,
+// it asks for its neighbours' too, so that the clusters of a survey make the same call and share it.
+func (l *location) machineTypes(ctx context.Context, cluster *schema.Cluster, neighbours ...*schema.Cluster) (map[string]schema.MachineType, error) {
+	own, described := machineTypesNamed(cluster), map[string]schema.MachineType{}
+	for _, name := range own {
+		if known, ok := l.knownMachineTypes.Load(name); ok && l.now().Before(known.(knownMachineType).expires) {
+			described[name] = known.(knownMachineType).MachineType
+		}
+	}
+	if len(described) == len(own) {
+		return described, nil
+	}
+	for names := range slices.Chunk(machineTypesNamed(append(slices.Clip(neighbours), cluster)...), filterLimit) {
 		fresh, err := l.describeMachineTypes(ctx, names)
 		if err != nil {
 			return nil, err
 		}
 		for name, machineType := range fresh {
-			described[name] = machineType
 			l.knownMachineTypes.Store(name, knownMachineType{machineType, l.now().Add(offeringsLifetime)})
+			if slices.Contains(own, name) {
+				described[name] = machineType
+			}
 		}
 	}
 	return described, nil

@@ -14,6 +14,7 @@ import (
 
 	"keelson/clouds"
 	"keelson/internal/awsconfig"
+	"keelson/schema"
 )
 
 // kinds lists every resource kind.
@@ -37,6 +38,8 @@ type survey struct {
 	lists *lists
 	// global is nil if no other cluster shares IAM's lists.
 	global *accountLists
+	// definitions are those of a whole survey's clusters, if they are planned together.
+	definitions []*schema.Cluster
 
 	guard  sync.Mutex
 	shared map[string]any

@@ -17,10 +17,11 @@ import (
 
 // regionSurvey is a [clouds.Survey].
 type regionSurvey struct {
-	clusters []string
-	lists    *lists
-	account  *accountLists
-	replies  commonReplies
+	clusters    []string
+	definitions []*schema.Cluster
+	lists       *lists
+	account     *accountLists
+	replies     commonReplies
 
 	begin sync.Once
 	whole *survey
@@ -41,7 +42,7 @@ func (p *provider) Surveys(ctx context.Context, owner string, clusters []*schema
 			all = append(all, regions[way])
 		}
 		r := regions[way]
-		r.clusters = append(r.clusters, cluster.Name)
+		r.clusters, r.definitions = append(r.clusters, cluster.Name), append(r.definitions, cluster)
 		r.lists.present[cluster.Name], r.account.present[cluster.Name] = true, true
 		r.account.homes[cluster.Name] = &location{owner: owner, region: way.region}
 	}
@@ -53,7 +54,7 @@ func (r *regionSurvey) Clusters() []string { return r.clusters }
 func (r *regionSurvey) part(at clouds.Location, clusters ...string) *survey {
 	r.begin.Do(func() {
 		r.whole = at.(*location).newSurvey(r.clusters)
-		r.whole.lists, r.whole.global = r.lists, r.account
+		r.whole.lists, r.whole.global, r.whole.definitions = r.lists, r.account, r.definitions
 	})
 	return r.whole.part(clusters...)
 }
