@@ -40,6 +40,11 @@ func (s *Source) At(ctx context.Context, ref, hash string) (commit Commit, err e
 	return commit, err
 }
 
+// Earlier returns a commit that the followed ref leads to. It checks no signature.
+func (s *Source) Earlier(ctx context.Context, hash string) (Commit, error) {
+	return s.At(ctx, s.ref.String(), hash)
+}
+
 // gather gets commits in one download, so that what they share comes and counts once.
 func (s *Source) gather(ctx context.Context, points ...Point) (store storer.EncodedObjectStorer, commits []*object.Commit, err error) {
 	for _, point := range points {

@@ -42,4 +42,8 @@ func (r *Repository) Report(findings ...Finding) {
 type Settings struct {
 	// Owner is the tag value that marks cloud resources as this repository's.
 	Owner string `json:"owner"`
+	// Waves are in the order in which a commit reaches them.
+	Waves []Wave `json:"waves,omitempty"`
+	// DestroyLimit is the most destructive changes that a commit may have, in all clusters together, and not be held.
+	DestroyLimit int `json:"destroyLimit"`
 }

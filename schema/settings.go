@@ -64,6 +64,7 @@ func (l *loader) readSettings() (Settings, error) {
 	}
 	var settings Settings
 	err := l.schemas.check(d, &settings)
+	d.checkWaves(settings.Waves)
 	l.report(l.bundles, d.problems...)
 	if len(d.problems) > 0 {
 		// The default owner would be a guess.

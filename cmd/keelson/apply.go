@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -9,11 +10,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"keelson/internal/history"
 	"keelson/internal/report"
+	"keelson/internal/waves"
 	"keelson/reconcile"
 	"keelson/schema"
 )
@@ -29,7 +30,7 @@ type applyCommand struct {
 	yes                       bool
 	allowDestroy              bool
 	ignoreWindows, forceDrain bool
-	ignorePause               bool
+	ignorePause, ignoreWaves  bool
 	progress                  *report.Progress
 	book                      *history.Book
 }
@@ -38,7 +39,8 @@ func newApplyCommand() *cobra.Command {
 	a := &applyCommand{Command: &cobra.Command{
 		Use:   "apply PATH --state URL",
 		Short: "Make the clusters equal to their definitions, once",
-		Long: "Show each cluster's plan and execute it. Destructive changes are held unless they have been approved or --allow-destroy is given.\n\n" +
+		Long: "Show each cluster's plan and execute it. Destructive changes are held unless they have been approved or --allow-destroy is given. " +
+			"If more than one cluster changes, they go through the waves of keelson.yaml.\n\n" +
 			"The exit status is 0 when done, 1 if anything failed, and otherwise 3 if something is held: for approval, for a maintenance window, or by a pause or an abort.",
 		Example: "  keelson apply . --state s3://example-keelson/state --yes",
 		Args:    oneArgument,
@@ -49,6 +51,7 @@ func newApplyCommand() *cobra.Command {
 	a.Flags().BoolVar(&a.allowDestroy, "allow-destroy", false, "also make the destructive changes that the plan shows")
 	a.Flags().BoolVar(&a.ignoreWindows, "ignore-windows", false, "replace nodes although no maintenance window is open")
 	a.Flags().BoolVar(&a.ignorePause, "ignore-pause", false, "make the changes although the cluster or the fleet is paused")
+	a.Flags().BoolVar(&a.ignoreWaves, "ignore-waves", false, "change the clusters together, with no soak and no health gate")
 	a.Flags().BoolVar(&a.forceDrain, "force-drain", false, "when a drain's time is up, delete the pods that are left, whatever their disruption budgets say")
 	a.RunE = func(_ *cobra.Command, args []string) error { return a.run(args[0]) }
 	return a.Command
@@ -66,28 +69,8 @@ func (a *applyCommand) run(path string) error {
 		return err
 	}
 	a.progress = report.NewProgress(report.NewTerminal(a.ErrOrStderr()))
-	results := make([]*reconcile.Result, len(s.plans))
-	var group errgroup.Group
-	group.SetLimit(1)
-	if a.yes {
-		group.SetLimit(clustersAtOnce)
-	}
-	for i, plan := range s.plans {
-		group.Go(func() error {
-			recorder := history.Begin(plan.Cluster, "keelson apply", history.Commit{}, time.Now)
-			results[i] = s.engine.Apply(a.Context(), plan, reconcile.ApplyOptions{
-				AllowDestroy: a.allowDestroy, Confirm: a.confirm, IgnoreWindows: a.ignoreWindows, ForceDrain: a.forceDrain, IgnorePause: a.ignorePause,
-				Progress: func(outcome reconcile.Outcome) {
-					recorder.Step(outcome)
-					a.progress.Update(plan.Cluster, outcome)
-				},
-			})
-			a.progress.End(plan.Cluster)
-			a.record(recorder, results[i])
-			return nil
-		})
-	}
-	if err := errors.Join(group.Wait(), a.print(s, results)); err != nil {
+	results := a.sequence(s).Run(a.Context(), s.plans)
+	if err := a.print(s, results); err != nil {
 		return err
 	}
 	if s.invalid || slices.ContainsFunc(results, func(result *reconcile.Result) bool { return result.Err != nil }) {
@@ -97,6 +80,41 @@ func (a *applyCommand) run(path string) error {
 		return exitHeld
 	}
 	return nil
+}
+
+func (a *applyCommand) sequence(s *survey) waves.Sequence {
+	sequence := waves.Sequence{
+		WaveOf: map[string]string{}, Most: 1,
+		Apply:    func(plan *reconcile.Plan) *reconcile.Result { return a.apply(s.engine, plan) },
+		Problems: func(ctx context.Context, cluster string) []string { return s.engine.Problems(ctx, cluster, s.phases) },
+		Say: func(text string) {
+			_ = a.progress.Above(func() error { a.PrintErrln(report.Inert(text)); return nil }) // The results say all that matters.
+		},
+	}
+	if a.yes {
+		sequence.Most = clustersAtOnce
+	}
+	if !a.ignoreWaves {
+		sequence.Rules = waves.RulesOf(s.repository.Settings)
+	}
+	for _, cluster := range s.repository.Clusters {
+		sequence.WaveOf[cluster.Name] = waves.Of(s.repository.Settings, cluster)
+	}
+	return sequence
+}
+
+func (a *applyCommand) apply(engine *reconcile.Engine, plan *reconcile.Plan) *reconcile.Result {
+	recorder := history.Begin(plan.Cluster, "keelson apply", history.Commit{}, time.Now)
+	result := engine.Apply(a.Context(), plan, reconcile.ApplyOptions{
+		AllowDestroy: a.allowDestroy, Confirm: a.confirm, IgnoreWindows: a.ignoreWindows, ForceDrain: a.forceDrain, IgnorePause: a.ignorePause,
+		Progress: func(outcome reconcile.Outcome) {
+			recorder.Step(outcome)
+			a.progress.Update(plan.Cluster, outcome)
+		},
+	})
+	a.progress.End(plan.Cluster)
+	a.record(recorder, result)
+	return result
 }
 
 // confirm shows a plan and, without --yes, asks. A plan that could not be shown is not executed.

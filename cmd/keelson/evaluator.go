@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"time"
 
+	"keelson/gitsrc"
 	"keelson/internal/daemon"
 	"keelson/internal/evaluate"
 	"keelson/schema"
@@ -13,8 +14,20 @@ import (
 // evaluateFiles is [evaluate.Series.Evaluate] for the newest commit, and [evaluate.Series.Try] for any other.
 type evaluateFiles func(context.Context, fs.FS, ...evaluate.Option) (*evaluate.Evaluation, error)
 
-// newEvaluator gives the function with which a daemon evaluates a commit.
-func newEvaluator(run evaluateFiles, sources evaluate.Sources) func(context.Context, fs.FS) (*schema.Repository, daemon.Evaluation, error) {
+// evaluator is how a daemon evaluates a commit, given its files or its hash.
+type evaluator[T any] = func(context.Context, T) (*schema.Repository, daemon.Evaluation, error)
+
+func earlierEvaluator(source *gitsrc.Source, ofFiles evaluator[fs.FS]) evaluator[string] {
+	return func(ctx context.Context, hash string) (*schema.Repository, daemon.Evaluation, error) {
+		commit, err := source.Earlier(ctx, hash)
+		if err != nil {
+			return nil, nil, err
+		}
+		return ofFiles(ctx, commit.Files)
+	}
+}
+
+func newEvaluator(run evaluateFiles, sources evaluate.Sources) evaluator[fs.FS] {
 	return func(ctx context.Context, files fs.FS) (*schema.Repository, daemon.Evaluation, error) {
 		evaluation, err := run(ctx, files)
 		if err != nil {

@@ -10,7 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"keelson/internal/control"
+	"keelson/internal/history"
 	"keelson/internal/report"
+	"keelson/internal/state"
+	"keelson/internal/waves"
 	"keelson/reconcile"
 )
 
@@ -19,11 +22,11 @@ func (f *engineFlags) openDesk(ctx context.Context) (*control.Desk, error) {
 	if err != nil {
 		return nil, err
 	}
-	book, err := f.openBook(ctx)
+	store, err := state.Open(ctx, f.state)
 	if err != nil {
 		return nil, err
 	}
-	return &control.Desk{Engine: engine, Book: book}, nil
+	return &control.Desk{Engine: engine, Book: history.Open(store), Waves: waves.Office{Store: store}}, nil
 }
 
 // give has an order carried out in the user's name, and prints the answer.

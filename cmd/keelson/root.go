@@ -24,7 +24,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(newInitCommand(), newExplainCommand(), newSchemaCommand())
 	root.AddCommand(newValidateCommand(), newRenderCommand(), newPolicyCommand(), newAddonsCommand(), newAssetsCommand())
-	root.AddCommand(newPlanCommand(), newApplyCommand(), newApproveCommand(), newRunCommand())
+	root.AddCommand(newPlanCommand(), newApplyCommand(), newApproveCommand(), newPromoteCommand(), newRunCommand())
 	root.AddCommand(newStatusCommand(), newHistoryCommand(), newKubeconfigCommand(), newSecretCommand(), newIAMPolicyCommand())
 	root.AddCommand(newPauseCommand(), newResumeCommand(), newRetryCommand(), newAbortCommand())
 	root.AddCommand(newRotateCommand(), newEtcdCommand(), newForgetCommand())

@@ -22,6 +22,7 @@ import (
 	"keelson/internal/replicas"
 	"keelson/internal/slack"
 	"keelson/internal/state"
+	"keelson/internal/waves"
 	"keelson/internal/web"
 	"keelson/reconcile"
 )
@@ -70,7 +71,7 @@ func (f *runFlags) assemble(ctx context.Context, options daemon.Options, at *sit
 	sources, book := newSources(ctx, *f.engine.charts), history.Open(options.Store)
 	options.Source, options.Engine, options.Pages = source, engine, at.pages
 	series := new(evaluate.Series)
-	options.Evaluate = newEvaluator(series.Evaluate, sources)
+	options.Evaluate, options.EvaluateEarlier = newEvaluator(series.Evaluate, sources), earlierEvaluator(source, newEvaluator(series.Try, sources))
 	var with voices
 	if with.notifier, err = f.addSlack(s, options, engine, book); err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func (f *runFlags) addSlack(s *station, options daemon.Options, engine *reconcil
 	if err != nil {
 		return nil, err
 	}
-	desk := &control.Desk{Engine: engine, Book: book, Done: func(order control.Order) {
+	desk := &control.Desk{Engine: engine, Book: book, Waves: waves.Office{Store: options.Store}, Done: func(order control.Order) {
 		if s.ring(orderTopic, ""); order.Verb == control.Abort {
 			s.ring(abortTopic, order.Cluster)
 		}

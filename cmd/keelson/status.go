@@ -142,7 +142,8 @@ func (s *statusCommand) printFleets(fleets []history.Fleet) error {
 		out = s.ErrOrStderr()
 	}
 	for _, fleet := range fleets {
-		if err := report.NewTerminal(out).Fleet(fleet); err != nil {
+		terminal := report.NewTerminal(out)
+		if err := errors.Join(terminal.Fleet(fleet), terminal.Rollouts(fleet.Rollouts, s.flags.state)); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keelson/clouds"
 	"keelson/internal/report"
 	"keelson/reconcile"
 	"keelson/schema"
@@ -17,10 +18,12 @@ import (
 // survey is where plan stops and apply goes on: the plans of the chosen
 // clusters, and what kept others from having one.
 type survey struct {
-	engine   *reconcile.Engine
-	plans    []*reconcile.Plan
-	findings []schema.Finding
-	orphans  []string
+	engine     *reconcile.Engine
+	repository *schema.Repository
+	phases     []clouds.Phase
+	plans      []*reconcile.Plan
+	findings   []schema.Finding
+	orphans    []string
 	// invalid is true if an error in the definitions concerns a chosen cluster.
 	invalid bool
 }
@@ -44,7 +47,7 @@ func surveyPath(cmd *cobra.Command, path string, flags *engineFlags, onlyShown b
 	if err := needCluster(repository, path); err != nil {
 		return nil, err
 	}
-	s := &survey{engine: engine, plans: []*reconcile.Plan{}, orphans: []string{}}
+	s := &survey{engine: engine, repository: repository, phases: phases, plans: []*reconcile.Plan{}, orphans: []string{}}
 	valid, err := s.choose(repository, flags.clusters, path)
 	if _, writeErr := io.WriteString(cmd.ErrOrStderr(), report.Inert(findingLines(s.findings))); err != nil || writeErr != nil {
 		return nil, cmp.Or(err, writeErr)

@@ -69,6 +69,13 @@ groups:
         annotations:
           summary: "Destructive changes wait. Revert them, or see them with: keelson approve {{ $labels.cluster }}"
 
+      - alert: KeelsonRolloutStopped
+        expr: max without (state) (keelson_rollouts{state=~"stopped|unhealthy|held"}) > 0
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "A commit goes no further through the fleet. For why: keelson promote"
+
       - alert: KeelsonRollStuck
         expr: max without (state) (keelson_roll_state{state=~"stalled|halted"}) == 1
         for: 10m

@@ -50,6 +50,7 @@ tests:
       - {series: 'keelson_cluster_state{cluster="failing", state="locked"}', values: _x20 1+0x280}
       - {series: 'keelson_cluster_state{cluster="broken", state="invalid"}', values: 1+0x300}
       - {series: 'keelson_cluster_state{cluster="waiting", state="held"}', values: 1+0x300}
+      - {series: 'keelson_rollouts{state="stopped"}', values: 1+0x300}
       - {series: 'keelson_roll_state{cluster="well", state="rolling"}', values: 1+0x300}
       - {series: 'keelson_roll_state{cluster="draining", state="stalled"}', values: 1+0x300}
       - {series: 'keelson_certificate_expiry_timestamp_seconds{cluster="well", certificate="ca"}', values: 2000000+0x300}
@@ -72,6 +73,7 @@ tests:
           - *stuck
           - {labels: '{alertname="KeelsonClusterNotApplied", cluster="broken"}', value: 1}
           - {labels: '{alertname="KeelsonHeldTooLong", cluster="waiting"}', value: 1}
+          - {labels: '{alertname="KeelsonRolloutStopped"}', value: 1}
           - {labels: '{alertname="KeelsonCertificateExpiring", cluster="old"}', value: 1}
           - {labels: '{alertname="KeelsonBackupOverdue", cluster="unsaved"}', value: 1}
     alert_rule_test:

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"keelson/internal/history"
+	"keelson/internal/waves"
 	"keelson/reconcile"
 )
 
@@ -35,6 +37,7 @@ type Book interface {
 type Desk struct {
 	Engine Engine
 	Book   Book
+	Waves  waves.Office
 	// Done, if set, is told of each order that has changed something, as soon as it is in the state store.
 	Done func(Order)
 	// Now defaults to time.Now.
@@ -46,19 +49,21 @@ type outcome struct {
 	said     string
 	changed  bool
 	approved []reconcile.Change
+	// why is put on record, if the order has no reason of its own.
+	why string
 }
 
 // Do carries an order out, and says in plain words what came of it. It waits for no lock: see Finish.
 func (d *Desk) Do(ctx context.Context, order Order) (said string, err error) {
 	carryOut := map[Verb]func(context.Context, Order) (outcome, error){
-		Approve: d.approve, Pause: d.pause, Resume: d.resume, ResumeRoll: d.resumeRoll, Retry: d.retry, Abort: d.abort,
+		Approve: d.approve, Pause: d.pause, Resume: d.resume, ResumeRoll: d.resumeRoll, Retry: d.retry, Abort: d.abort, Promote: d.promote,
 	}[order.Verb]
 	switch {
 	case carryOut == nil:
 		return "", fmt.Errorf("%q is not an order", order.Verb)
 	case order.By == "":
 		return "", errors.New("an order must say who gave it")
-	case order.Cluster == "" && order.Verb != Pause && order.Verb != Resume:
+	case order.Cluster == "" && order.Verb != Pause && order.Verb != Resume && order.Verb != Promote:
 		return "", fmt.Errorf("%s needs a cluster", order.Verb)
 	}
 	result, err := carryOut(ctx, order)
@@ -75,6 +80,7 @@ func (d *Desk) Do(ctx context.Context, order Order) (said string, err error) {
 		d.Done(order)
 	}
 	// The order stands, so a failure from here on must not read as its own.
+	order.Why = cmp.Or(order.Why, result.why)
 	if err := d.record(ctx, order, result.approved); err != nil {
 		said += "\nThis is done, but missing from the history: " + err.Error()
 	}
@@ -181,6 +187,15 @@ func (d *Desk) abort(ctx context.Context, order Order) (outcome, error) {
 	}
 	said := fmt.Sprintf("aborted the roll of %s; revert the commit, or go on with `keelson resume %s --roll`", strings.Join(groups, ", "), order.Cluster)
 	return outcome{said: said, changed: true}, nil
+}
+
+func (d *Desk) promote(ctx context.Context, order Order) (outcome, error) {
+	shown, err := d.Waves.Promote(ctx, order.Plan, order.By)
+	if err != nil {
+		return outcome{}, err
+	}
+	commit := "commit " + shown.Commit.Short()
+	return outcome{said: commit + " is promoted, to " + shown.Promotion(), why: commit + ": " + shown.Summary, changed: true}, nil
 }
 
 // stillPaused adds a line if a pause keeps an order from having its effect.

@@ -14,15 +14,16 @@ const (
 	ResumeRoll Verb = "resume-roll"
 	Retry      Verb = "retry"
 	Abort      Verb = "abort"
+	Promote    Verb = "promote"
 )
 
 // Order is one person's word on one cluster.
 type Order struct {
 	Verb Verb
-	// Cluster is empty to pause or resume the whole fleet.
+	// Cluster is empty to pause or resume the whole fleet, and to promote a commit.
 	Cluster string
 	By      string
-	// Plan is the held plan that is approved.
+	// Plan is the held plan that is approved, or the id of the rollout that is promoted.
 	Plan string
 	// Why and Until belong to a pause.
 	Why   string

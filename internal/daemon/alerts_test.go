@@ -45,6 +45,7 @@ func TestTheExampleAlertsNameOnlyMetricsAndStatesThatExist(t *testing.T) {
 	}
 	states := map[string][]string{
 		"keelson_cluster_state": {string(history.Failed), string(history.Locked), string(history.Invalid), string(history.Refused), string(history.Held)},
+		"keelson_rollouts":      {string(history.RolloutStopped), string(history.RolloutUnhealthy), string(history.RolloutHeld)},
 		"keelson_roll_state":    {string(rollStalled), string(reconcile.RollHalted)},
 	}
 	uses := regexp.MustCompile(`(keelson_\w+)(?:\{state=~?"([^"]+)")?`).FindAllStringSubmatch(string(rules), -1)

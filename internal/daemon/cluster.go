@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"keelson/internal/history"
+	"keelson/internal/waves"
 	"keelson/reconcile"
 )
 
@@ -83,6 +84,13 @@ type cluster struct {
 	// stoppedByPause is true if a pause kept the last run from its work.
 	stoppedByPause bool
 
+	// queued is true from a run that the gate has turned away until the cluster's turn comes.
+	queued bool
+	trial  waves.Trial
+	// watched is true while its wave goes by its health, which is next looked at at checkAt.
+	watched bool
+	checkAt time.Time
+
 	story story
 	told  told
 	lasting
@@ -91,6 +99,10 @@ type cluster struct {
 // lasting is what a new definition leaves as it is.
 type lasting struct {
 	share string
+	// base is the definition that the cluster was last made equal to, until it is changed into another.
+	base string
+	// checking is true during a look at its health.
+	checking bool
 	// policy is the newest commit's digest of it for this cluster.
 	policy string
 	// owedFullCheck is true from a full check's time until the cluster's next run.
@@ -110,7 +122,7 @@ func (c *cluster) define(defined definition, commit history.Commit) {
 	definition, judgedAlike := defined.fingerprint, defined.policy == c.policy
 	c.policy = defined.policy
 	if definition == c.definition {
-		if !c.synced || !judgedAlike {
+		if !c.synced && !c.queued || !judgedAlike {
 			c.checkRoutinely()
 		}
 		return
@@ -120,13 +132,13 @@ func (c *cluster) define(defined definition, commit history.Commit) {
 		c.run.cancel()
 	}
 	before := *c
-	*c = cluster{name: c.name, definition: definition, run: c.run, told: c.told, lasting: c.lasting}
+	*c = cluster{name: c.name, definition: definition, run: c.run, told: c.told, lasting: c.lasting, trial: waves.Trial{Begun: c.trial.Begun}}
 	c.standing.Stage, c.standing.Cause, c.standing.Findings, c.standing.HeldPlan, c.standing.Held = "", "", nil, "", nil
 	switch definition {
 	case "":
 		c.lastValid = before.definition
 	case before.lastValid:
-		c.wanted, c.told.Invalid = byCommit, ""
+		c.wanted, c.told.Invalid, c.told.Queued = byCommit, "", false
 	default:
 		c.wanted, c.changedBy = byCommit, commit
 		c.told = told{Trouble: c.told.Trouble, Failing: c.told.Failing}
@@ -217,6 +229,8 @@ func (c *cluster) state() history.State {
 		return history.Failed
 	case c.heldPlan != "":
 		return history.Held
+	case c.queued:
+		return history.Queued
 	case c.upkeep.roll == rollRolling:
 		return history.Rolling
 	case c.synced && len(c.standing.Drifted) > 0:

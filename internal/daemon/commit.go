@@ -16,6 +16,9 @@ import (
 
 // adopt makes an evaluated commit the one that clusters are held to.
 func (d *Daemon) adopt(ctx context.Context, commit history.Commit, repository *schema.Repository, evaluation Evaluation, definitions map[string]definition) {
+	if d.repository != nil {
+		d.earlier = append(d.earlier, d.newest())
+	}
 	d.commit, d.repository, d.evaluation = commit, repository, evaluation
 	d.ready.Store(true)
 	for name, defined := range definitions {
@@ -29,12 +32,16 @@ func (d *Daemon) adopt(ctx context.Context, commit history.Commit, repository *s
 	for _, c := range d.clusters {
 		d.redefine(c)
 	}
+	d.heedLedger()
 	d.warnOfMissing(definitions)
+	d.warnOfEmptyWaves()
 	d.reportFindings(slices.Collect(maps.Keys(d.clusters)))
 	d.judgeRepository()
 	d.offer()
 	d.seekOrphans(ctx)
 }
+
+func (d *Daemon) newest() *basis { return &basis{d.commit, d.repository, d.evaluation, d.definitions} }
 
 // redefine gives a cluster its definition in the newest commit.
 func (d *Daemon) redefine(c *cluster) {

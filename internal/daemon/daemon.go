@@ -27,6 +27,7 @@ import (
 	"keelson/internal/pulls"
 	"keelson/internal/slack"
 	"keelson/internal/state"
+	"keelson/internal/waves"
 	"keelson/reconcile"
 	"keelson/schema"
 )
@@ -48,6 +49,8 @@ type Source interface {
 type Engine interface {
 	PlanEach(ctx context.Context, request reconcile.Request, deliver func(*reconcile.Plan))
 	Apply(ctx context.Context, plan *reconcile.Plan, options reconcile.ApplyOptions) *reconcile.Result
+	Departs(plan *reconcile.Plan) bool
+	Problems(ctx context.Context, cluster string, phases []clouds.Phase) []string
 	Approver(ctx context.Context, cluster string) (string, error)
 	Orders(ctx context.Context) (reconcile.Orders, error)
 	Orphans(ctx context.Context, repository *schema.Repository) ([]string, error)
@@ -81,7 +84,9 @@ type Options struct {
 	Source Source
 	// Evaluate gives a commit's definitions, and what completes and judges their plans.
 	Evaluate func(ctx context.Context, files fs.FS) (*schema.Repository, Evaluation, error)
-	Engine   Engine
+	// EvaluateEarlier does the same for a commit that was once the newest. It may be nil.
+	EvaluateEarlier func(ctx context.Context, commit string) (*schema.Repository, Evaluation, error)
+	Engine          Engine
 	// Store keeps the history, and what must outlive a restart. Name tells this daemon from others that share it.
 	Store *state.Store
 	Name  string
@@ -119,7 +124,8 @@ type Daemon struct {
 	options Options
 	log     zerolog.Logger
 	metrics *metrics
-	slots   *slots
+	// slots are for applies, and checks for looks at a cluster's health.
+	slots, checks *slots
 	// events change the loop's state, and questions only read it.
 	events, questions chan func()
 	workers           sync.WaitGroup
@@ -129,6 +135,8 @@ type Daemon struct {
 	scribe            *scribe
 	// pushed and ordered cut the wait for the next poll short.
 	pushed, ordered chan struct{}
+	// ledgerStale has the clerk look at the fleet, and promoted at the state store too.
+	ledgerStale, promoted chan struct{}
 
 	// Only the loop touches the rest.
 	running    context.Context
@@ -159,6 +167,19 @@ type Daemon struct {
 	ordersRead     bool
 	quickChecks    int
 	lastFullCheck  time.Time
+	// caughtUp is the start of the last poll whose commit has been dealt with.
+	caughtUp time.Time
+
+	// turns and rollouts are those of the stored ledger.
+	turns    waves.Turns
+	rollouts []history.Rollout
+	// logged has each rollout's id, by commit, as the log last told of it.
+	logged     map[string]string
+	emptyWaves []string
+	// earlier has the newest last. fetched has the commits that have been asked for since the last drift check.
+	earlier  []*basis
+	fetched  map[string]bool
+	fetching bool
 }
 
 // New returns a daemon that has not started.
@@ -177,6 +198,13 @@ func New(options Options) *Daemon {
 		ordered:   make(chan struct{}, 1),
 		clusters:  map[string]*cluster{},
 		tenures:   map[string]*tenure{},
+
+		checks:      &slots{size: options.Concurrency},
+		ledgerStale: make(chan struct{}, 1),
+		promoted:    make(chan struct{}, 1),
+		turns:       waves.Ledger{}.Turns(),
+		logged:      map[string]string{},
+		fetched:     map[string]bool{},
 	}
 }
 
@@ -197,6 +225,7 @@ func (d *Daemon) begin(ctx context.Context) {
 	reader := d.newShareReader()
 	d.warnOfAmnesia(ctx, d.ask(ctx, reader.refresh))
 	d.stored = maps.Clone(reader.shares)
+	clerk := d.newClerk(ctx)
 	if d.options.Replicated {
 		d.workers.Go(func() { d.followNeighbours(ctx, reader) })
 		d.workers.Go(func() { d.showRuns(ctx) })
@@ -206,6 +235,7 @@ func (d *Daemon) begin(ctx context.Context) {
 	}
 	d.workers.Go(func() { d.followGit(ctx) })
 	d.workers.Go(func() { d.followOrders(ctx) })
+	d.workers.Go(func() { clerk.run(ctx) })
 	d.workers.Go(func() { d.scribe.run(ctx, d.look) })
 }
 
@@ -222,6 +252,7 @@ func (d *Daemon) loop(ctx context.Context) {
 		case event := <-d.events:
 			d.drain(event)
 			nudge(d.scribe.stale)
+			nudge(d.ledgerStale)
 		case question := <-d.questions:
 			question()
 		case <-heartbeat.C:

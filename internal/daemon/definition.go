@@ -5,9 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"reflect"
 	"slices"
 
+	"keelson/internal/waves"
 	"keelson/schema"
 )
 
@@ -19,29 +19,29 @@ type definition struct {
 	fingerprint string
 	// policy changes when the cluster may be judged otherwise.
 	policy      string
-	share       string
+	share, wave string
 	observeOnly bool
 }
 
 // definer reads commit after commit, and takes no fingerprint twice of a cluster that the evaluator has kept.
 type definer struct {
-	settings     schema.Settings
+	owner        string
 	fingerprints map[*schema.Cluster]string
 }
 
 func (f *definer) define(commit string, repository *schema.Repository, evaluation Evaluation) map[string]definition {
 	known := f.fingerprints
-	if !reflect.DeepEqual(f.settings, repository.Settings) {
+	if f.owner != repository.Settings.Owner {
 		known = nil
 	}
-	f.settings, f.fingerprints = repository.Settings, make(map[*schema.Cluster]string, len(repository.Clusters))
+	f.owner, f.fingerprints = repository.Settings.Owner, make(map[*schema.Cluster]string, len(repository.Clusters))
 	definitions := make(map[string]definition, len(repository.Clusters))
 	for _, defined := range repository.Clusters {
 		if f.fingerprints[defined] = known[defined]; known[defined] == "" {
-			f.fingerprints[defined] = fingerprint(repository.Settings, defined, commit)
+			f.fingerprints[defined] = fingerprint(f.owner, defined, commit)
 		}
 		definitions[defined.Name] = definition{
-			fingerprint: f.fingerprints[defined], policy: evaluation.PolicyDigest(defined.Name),
+			fingerprint: f.fingerprints[defined], policy: evaluation.PolicyDigest(defined.Name), wave: waves.Of(repository.Settings, defined),
 			share: cmp.Or(defined.Spec.Reconcile.ID(), defaultShare), observeOnly: defined.Spec.Reconcile.ObserveOnly,
 		}
 	}
@@ -53,7 +53,7 @@ func (f *definer) define(commit string, repository *schema.Repository, evaluatio
 
 // fingerprint changes when what is wanted of a cluster does, and not when its
 // text merely moves.
-func fingerprint(settings schema.Settings, defined *schema.Cluster, commit string) string {
+func fingerprint(owner string, defined *schema.Cluster, commit string) string {
 	bare := *defined
 	bare.Source = nil
 	bare.InstanceGroups = slices.Clone(bare.InstanceGroups)
@@ -65,8 +65,8 @@ func fingerprint(settings schema.Settings, defined *schema.Cluster, commit strin
 		bare.Addons[i] = bare.Addons[i].Unplaced()
 	}
 	hash := sha256.New()
-	if err := json.NewEncoder(hash).Encode([]any{settings, bare}); err != nil {
+	if err := json.NewEncoder(hash).Encode([]any{owner, bare}); err != nil {
 		return commit // What can't be compared counts as changed.
 	}
-	return hex.EncodeToString(hash.Sum(nil))
+	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

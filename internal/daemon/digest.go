@@ -31,6 +31,11 @@ func (d *Daemon) digestEntries() (entries []slack.Entry) {
 	for _, pause := range d.orders.Pauses {
 		entries = append(entries, slack.Entry{Topic: "Pauses", Cluster: pause.Cluster, Text: pause.String()})
 	}
+	for _, r := range d.rollouts {
+		if r.Waiting > 0 || r.NeedsPerson() {
+			entries = append(entries, slack.Entry{Topic: "Rollouts", Text: "commit " + r.Commit.Short() + ": " + r.Summary})
+		}
+	}
 	byCluster := map[string][]slack.Entry{}
 	for share, known := range d.stored {
 		for name, c := range known.Clusters {

@@ -24,7 +24,16 @@ func (d *Daemon) finish(ctx context.Context, c *cluster, plan *reconcile.Plan, r
 	if finished.displaced {
 		return
 	}
-	finished.interrupted = finished.overtaken || (ctx.Err() != nil || finished.pausedBy != nil || !d.mayRun(c)) && result.Err != nil
+	if finished.gated && changed(result) {
+		c.leaveBase()
+	}
+	if finished.parked && !finished.overtaken {
+		defer d.park(c, finished)
+	}
+	if finished.parked && !finished.working {
+		return
+	}
+	finished.interrupted = finished.overtaken || finished.parked || (ctx.Err() != nil || finished.pausedBy != nil || !d.mayRun(c)) && result.Err != nil
 	if !finished.interrupted {
 		c.haltIfIdle(result, lastStep)
 	}
@@ -40,7 +49,10 @@ func (d *Daemon) finish(ctx context.Context, c *cluster, plan *reconcile.Plan, r
 		return
 	}
 	c.settle(result, time.Now())
-	c.stand(finished, result)
+	c.synced = c.synced && !finished.earlier
+	if c.stand(finished, result); !finished.earlier {
+		d.try(c, finished, result)
+	}
 	if finished.policy != c.policy {
 		c.checkRoutinely() // A newer commit may hold a waiver, or a new rule.
 	}
@@ -72,7 +84,9 @@ func (d *Daemon) conclude(finished *run, c *cluster, result *reconcile.Result, o
 	} else {
 		c.standing.Stage = entry.Stage()
 	}
-	d.tellPulls(entry)
+	if !finished.earlier {
+		d.tellPulls(entry)
+	}
 	if onRun == nil && finished.shown {
 		d.postOnRun(finished, entry, slack.Report{Verdict: slack.Applying, Cluster: c.name})
 	}

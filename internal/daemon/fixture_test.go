@@ -57,6 +57,7 @@ type world struct {
 	orders     reconcile.Orders
 	unsigned   bool
 	stored     []string
+	problems   map[string][]string
 	// progress has the reports that only edit a message, and reports the others.
 	progress, reports []slack.Report
 }
@@ -306,6 +307,13 @@ type progressKey struct{}
 
 // optionsKey holds all its options.
 type optionsKey struct{}
+
+func (w *world) Departs(*reconcile.Plan) bool { return false }
+
+func (w *world) Problems(_ context.Context, cluster string, _ []clouds.Phase) (problems []string) {
+	w.locked(func() { problems = w.problems[cluster] })
+	return problems
+}
 
 func (w *world) Approver(_ context.Context, cluster string) (by string, _ error) {
 	w.locked(func() {

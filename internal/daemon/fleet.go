@@ -36,7 +36,7 @@ func (d *Daemon) Running(name string) (history.Run, bool) {
 func (d *Daemon) fleet() history.Fleet {
 	fleet := history.Fleet{
 		Daemon: d.options.Name, Repository: d.options.Source.String(), Phases: d.options.Phases, Commit: d.commit,
-		Problem: cmp.Or(d.gitOutage, d.announced.GitOutage), Findings: d.problem.Findings, Pause: d.orders.PauseOf(""), Clusters: []history.Standing{},
+		Problem: cmp.Or(d.gitOutage, d.announced.GitOutage), Findings: d.problem.Findings, Pause: d.orders.PauseOf(""), Rollouts: d.rollouts, Clusters: []history.Standing{},
 	}
 	if _, problem := d.fleetsProblem(); fleet.Problem == "" && problem.Cause != "" {
 		fleet.Problem = string(problem.Verdict) + ": " + problem.Cause
@@ -124,7 +124,7 @@ func (c *cluster) stand(finished *run, result *reconcile.Result) {
 		s.Applied = finished.commit
 	}
 	// What ends a refusal is a later commit, with a waiver or a changed rule.
-	if c.synced || c.refused {
+	if c.synced || c.refused && !finished.earlier {
 		c.changedBy = history.Commit{}
 	}
 	c.recalled = false

@@ -47,6 +47,7 @@ func (d *Daemon) followGit(ctx context.Context) {
 // poll returns the pause before the next poll.
 func (f *follower) poll(ctx context.Context) time.Duration {
 	var commit gitsrc.Commit
+	began := time.Now()
 	err := f.guard(func() (err error) {
 		commit, err = f.options.Source.Latest(ctx)
 		return err
@@ -74,6 +75,10 @@ func (f *follower) poll(ctx context.Context) time.Duration {
 	} else if f.attempts > 0 && !time.Now().Before(f.retryAt) {
 		f.evaluate(ctx, commit)
 	}
+	f.tell(func() {
+		f.caughtUp = began
+		f.heedLedger()
+	})
 	return f.options.Interval
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"keelson/internal/history"
 	"keelson/internal/slack"
@@ -14,8 +15,9 @@ import (
 // Lead has a replicated daemon speak for the whole fleet until ctx ends: of the
 // repository, git, pauses and orphans, and in the digest.
 func (d *Daemon) Lead(ctx context.Context) {
-	known, mine := d.readFleetMemory(ctx), &tenure{ctx: ctx}
+	known, mine := d.readFleetMemory(ctx), &tenure{ctx: ctx, since: time.Now()}
 	d.tell(func() { d.takeLead(mine, known) })
+	d.Pushed()
 	d.serve(mine, func() { d.lead = nil })
 }
 

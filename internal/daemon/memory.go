@@ -7,6 +7,7 @@ import (
 
 	"keelson/internal/history"
 	"keelson/internal/slack"
+	"keelson/internal/waves"
 	"keelson/reconcile"
 )
 
@@ -17,6 +18,7 @@ type fleetMemory struct {
 	GitOutage         string            `json:"gitOutage,omitempty"`
 	Orphans           []string          `json:"orphans,omitempty"`
 	Pauses            []reconcile.Pause `json:"pauses,omitempty"`
+	Rollouts          []toldRollout     `json:"rollouts,omitempty"`
 }
 
 // shareMemory is the same for one share's clusters, and also how other replicas see them.
@@ -30,6 +32,8 @@ type shareMemory struct {
 type clusterMemory struct {
 	Definition string           `json:"definition,omitempty"`
 	LastValid  string           `json:"lastValid,omitempty"`
+	Base       string           `json:"base,omitempty"`
+	Trial      waves.Trial      `json:"trial,omitzero"`
 	ChangedBy  history.Commit   `json:"changedBy,omitzero"`
 	Standing   history.Standing `json:"standing"`
 	// Equal is true if the cluster was last seen to equal Definition.
@@ -50,6 +54,8 @@ func (d *Daemon) recall(name, share string) *cluster {
 		told: known.Told, story: known.Story, idle: known.Idle, recalled: found != "",
 	}
 	c.share, c.pause, c.retried, c.asides = share, d.orders.PauseOf(name), later(known.Retried, d.orders.Retries[name]), known.Asides
+	// Its health may have changed while nobody looked.
+	c.base, c.trial, c.trial.Soaked = known.Base, known.Trial, false
 	was := known.Standing
 	c.standing = history.Standing{State: was.State, Since: was.Since, Applied: was.Applied, ObserveOnly: was.ObserveOnly}
 	return c
@@ -58,7 +64,7 @@ func (d *Daemon) recall(name, share string) *cluster {
 func (c *cluster) memory() clusterMemory {
 	return clusterMemory{
 		Definition: c.definition, LastValid: c.lastValid, ChangedBy: c.changedBy, Standing: c.standingNow().Bounded(), Equal: c.equal,
-		Retried: c.retried, Idle: c.idle, Told: c.told, Story: c.story, Asides: c.asides, Digest: c.digestEntries(),
+		Base: c.base, Trial: c.trial, Retried: c.retried, Idle: c.idle, Told: c.told, Story: c.story, Asides: c.asides, Digest: c.digestEntries(),
 	}
 }
 

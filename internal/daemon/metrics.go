@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"keelson/gitsrc"
+	"keelson/internal/history"
 	"keelson/reconcile"
 )
 
@@ -16,7 +17,7 @@ type metrics struct {
 	registry *prometheus.Registry
 
 	heartbeat, gitSuccess, evaluated, running, orphans prometheus.Gauge
-	commit                                             *prometheus.GaugeVec
+	commit, rollouts                                   *prometheus.GaugeVec
 	gitPolls, runs, changes                            *prometheus.CounterVec
 	drift, panics                                      prometheus.Counter
 	duration                                           prometheus.Histogram
@@ -52,6 +53,7 @@ func newMetrics(options Options) *metrics {
 		running:    gauge("runs_in_progress", "Clusters being planned or applied.").WithLabelValues(),
 		orphans:    gauge("orphaned_clusters", "Clusters in the state store that git no longer defines.").WithLabelValues(),
 		commit:     gauge("commit_timestamp_seconds", "When the newest commit was made.", "commit"),
+		rollouts:   gauge("rollouts", "Commits on their way through the fleet, in each state.", "state"),
 		gitPolls:   counter("git_polls_total", "Polls of git.", "result"),
 		runs:       counter("runs_total", "Finished runs of one cluster.", "result"),
 		changes:    counter("changes_total", "Changes in finished runs.", "phase", "status"),
@@ -100,6 +102,13 @@ func (m *metrics) setCommit(commit gitsrc.Commit, evaluated bool) {
 		m.evaluated.Set(1)
 	} else {
 		m.evaluated.Set(0)
+	}
+}
+
+func (m *metrics) observeRollouts(rollouts []history.Rollout) {
+	m.rollouts.Reset()
+	for _, r := range rollouts {
+		m.rollouts.WithLabelValues(string(r.State)).Inc()
 	}
 }
 

@@ -9,8 +9,11 @@ import (
 	"keelson/reconcile"
 )
 
-// Ordered has pauses, retries and approvals read now. It never blocks.
-func (d *Daemon) Ordered() { nudge(d.ordered) }
+// Ordered has pauses, retries, approvals and promotions read now. It never blocks.
+func (d *Daemon) Ordered() {
+	nudge(d.ordered)
+	nudge(d.promoted)
+}
 
 // Reconsider runs a cluster again, because its held changes may have been approved by a merge.
 func (d *Daemon) Reconsider(name string) {

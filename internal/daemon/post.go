@@ -47,9 +47,9 @@ func (d *Daemon) logReport(report slack.Report) {
 	case slack.Applying, slack.Settled:
 		return // Each change has its own line.
 	case slack.Approved, slack.Resumed, slack.Digest, slack.Applied, slack.DriftRepaired, slack.Recovered, slack.Interrupted, slack.Deleted,
-		slack.RollStarted, slack.RollFinished, slack.RollWaits, slack.Rotating, slack.RotationEnded, slack.Removed:
+		slack.RollStarted, slack.RollFinished, slack.RollWaits, slack.Rotating, slack.RotationEnded, slack.Removed, slack.Queued:
 		event = d.log.Info()
-	case slack.Paused, slack.Drifted, slack.Held, slack.Locked, slack.Orphaned, slack.PolicyNotice, slack.RollAborted, slack.Expiring:
+	case slack.Paused, slack.Drifted, slack.Held, slack.Locked, slack.Orphaned, slack.PolicyNotice, slack.RollAborted, slack.Expiring, slack.RolloutHeld:
 		event = d.log.Warn()
 	default:
 	}

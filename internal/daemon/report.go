@@ -96,10 +96,10 @@ func describeSuccess(report *slack.Report, c *cluster, result *reconcile.Result)
 	before, changed := c.told, slices.ContainsFunc(result.Outcomes, func(o reconcile.Outcome) bool {
 		return o.Status == reconcile.Done && !result.Paced && (!yielded || o.Kind != reconcile.KindNodes || o.Op != reconcile.Replace)
 	})
-	c.told, report.Summary = told{}, standing(c, result)
+	c.told, report.Summary = told{Queued: before.Queued}, standing(c, result)
 	switch {
 	case result.HeldPlan != "":
-		c.told = told{Trouble: true, HeldPlan: before.HeldPlan}
+		c.told.Trouble, c.told.HeldPlan = true, before.HeldPlan
 		report.Verdict = slack.Held
 		if before.Failing {
 			report.Summary = strings.TrimSpace("Recovered: the earlier problem is over. " + report.Summary)
@@ -140,6 +140,8 @@ func (d *Daemon) describeInterruption(cancelled *run, result *reconcile.Result) 
 		report.Summary = fmt.Sprintf("Commit %.12s changes the cluster's definition and overtook this run.", d.commit.Hash)
 	} else if pause := cancelled.pausedBy; pause != nil {
 		report.Summary = "A pause by " + pause.By + " stopped this run. The rest follows when the pause ends."
+	} else if cancelled.parked {
+		report.Summary = "What is left of the commit destroys more than was counted, so it waits for the fleet's count."
 	} else if d.options.Replicated {
 		report.Summary = "The replica that ran it has given up its account. The next one does the rest."
 	}

@@ -83,6 +83,8 @@ func standing(c *cluster, result *reconcile.Result) string {
 		sentences = append(sentences, "The cluster is only observed.")
 	case len(result.Drifted) > 0:
 		sentences = append(sentences, "Its drift is only reported, and was left alone.")
+	case c.queued:
+		sentences = append(sentences, "A newer commit waits for its turn.")
 	case result.HeldPlan == "":
 		sentences = append(sentences, "The cluster matches the commit.")
 	}

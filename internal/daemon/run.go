@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -24,6 +25,10 @@ type run struct {
 	started  time.Time
 	cancel   context.CancelFunc
 	recorder *history.Recorder
+	// gated is true if it would bring a new definition, which waits for its turn. earlier is true if it holds a queued cluster to its last.
+	gated, earlier bool
+	// parked is true if the gate has turned its plan away.
+	parked bool
 	// decided is set by the run as it begins to apply, or before that by the loop as it displaces it.
 	decided atomic.Bool
 	// displaced is true if it was a routine check that gave way to a person's request, having done nothing.
@@ -53,15 +58,21 @@ func (d *Daemon) checkDrift(ctx context.Context, due time.Time) {
 		c.checkRoutinely()
 	}
 	d.seekOrphans(ctx)
+	clear(d.fetched)
+	d.fetchEarlier()
 }
 
-// nextWake returns the earliest time at which a cluster is retried or goes on, or the zero time.
+// nextWake returns the earliest time at which a cluster is retried, goes on or is looked at, or the zero time.
 func (d *Daemon) nextWake() (earliest time.Time) {
 	if d.repository == nil {
 		return earliest
 	}
 	for _, c := range d.clusters {
-		for _, when := range []time.Time{c.retryAt, c.goOnAt} {
+		checkAt, due := c.checkDue()
+		if !due {
+			checkAt = time.Time{}
+		}
+		for _, when := range []time.Time{c.retryAt, c.goOnAt, checkAt} {
 			if !when.IsZero() && (earliest.IsZero() || when.Before(earliest)) && d.mayRun(c) {
 				earliest = when
 			}
@@ -79,24 +90,33 @@ func (d *Daemon) startDue(ctx context.Context) {
 	type reason struct {
 		trigger trigger
 		quick   bool
+		// on is nil for the newest commit.
+		on *basis
 	}
 	now := time.Now()
 	groups := map[reason][]string{}
 	for name, c := range d.clusters {
 		c.displaceCheck()
 		if why := c.due(now); why != "" && d.mayRun(c) {
-			key := reason{why, why == byRoutine && !c.owedFullCheck}
+			key := reason{trigger: why, quick: why == byRoutine && !c.owedFullCheck}
+			if c.queued {
+				key.on = d.earlierFor(c)
+			}
 			groups[key] = append(groups[key], name)
+		}
+		if when, due := c.checkDue(); due && !now.Before(when) && d.mayRun(c) {
+			d.checkHealth(c)
 		}
 	}
 	for why, names := range groups {
 		slices.Sort(names)
+		on := cmp.Or(why.on, d.newest())
 		shared := d.plan(ctx, reconcile.Request{
-			Repository: d.repository, Judge: d.evaluation, Supplier: d.evaluation, Commit: d.commit.Hash,
+			Repository: on.repository, Judge: on.evaluation, Supplier: on.evaluation, Commit: on.commit.Hash,
 			Clusters: names, Phases: d.options.Phases, Quick: why.quick,
 		}, rank{background: why.trigger.isBackground(), crowd: len(names)})
 		for _, name := range names {
-			d.start(ctx, d.clusters[name], why.trigger, shared)
+			d.start(ctx, d.clusters[name], why.trigger, shared, why.on)
 		}
 	}
 }
@@ -109,14 +129,19 @@ func (c *cluster) displaceCheck() {
 	}
 }
 
-func (d *Daemon) start(ctx context.Context, c *cluster, why trigger, shared *batch) {
+// start runs a cluster at the newest commit, unless an earlier one is given.
+func (d *Daemon) start(ctx context.Context, c *cluster, why trigger, shared *batch, earlier *basis) {
 	under := d.tenureOf(c.share)
 	running, cancel := context.WithCancel(under.ctx)
 	under.runs.Add(1)
 	started := &run{
 		trigger: why, commit: d.commit, cause: c.cause(d.commit), policy: c.policy, batch: shared, started: time.Now(), cancel: cancel,
-		recorder: history.Begin(c.name, string(why), d.commit, time.Now),
+		gated: earlier == nil && c.definition != c.base && !c.standing.ObserveOnly, earlier: earlier != nil,
 	}
+	if earlier != nil {
+		started.commit, started.cause = earlier.commit, earlier.commit
+	}
+	started.recorder = history.Begin(c.name, string(why), started.commit, time.Now)
 	c.run = started
 	c.wanted, c.retryAt, c.goOnAt, c.owedFullCheck = "", time.Time{}, time.Time{}, false
 	name := c.name
@@ -134,11 +159,17 @@ func (d *Daemon) start(ctx context.Context, c *cluster, why trigger, shared *bat
 		if err != nil {
 			plan, result = &reconcile.Plan{Cluster: name}, &reconcile.Result{Cluster: name, Err: err}
 		}
-		d.tell(func() { d.finish(ctx, c, plan, result, watch.lastStep) })
+		d.tell(func() {
+			started.parked = watch.parked
+			d.finish(ctx, c, plan, result, watch.lastStep)
+		})
 	})
 }
 
 func (w *watcher) apply(ctx context.Context) (*reconcile.Result, error) {
+	if w.parked = !w.admits(w.plan); w.parked {
+		return nil, errParked
+	}
 	plan, options := w.plan, w.applyOptions(ctx)
 	if needsSlot(plan) {
 		release, err := w.slots.take(ctx, w.run.batch.rank)

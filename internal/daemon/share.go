@@ -17,13 +17,16 @@ type tenure struct {
 	// ctx ends with it, and its values go with all that is written in its name.
 	ctx  context.Context
 	runs sync.WaitGroup
+	// since is zero for a daemon that runs alone.
+	since time.Time
 }
 
 // Hold has a replicated daemon reconcile a share's clusters until ctx ends. It returns
 // once their runs have ended and what the next holder must know is stored.
 func (d *Daemon) Hold(ctx context.Context, share string) {
 	known, fresh := d.readShare(ctx, share)
-	mine := &tenure{ctx: ctx}
+	mine := &tenure{ctx: ctx, since: time.Now()}
+	d.Pushed()
 	d.tell(func() {
 		if fresh {
 			d.stored[share] = known
@@ -62,6 +65,7 @@ func (d *Daemon) welcome() {
 		d.redefine(d.clusters[name])
 	}
 	d.reportFindings(names)
+	d.heedLedger()
 }
 
 // gather makes the clusters that are this daemon's and that it lacks, and names them.

@@ -28,6 +28,8 @@ type told struct {
 	Failing  bool   `json:"failing,omitempty"`
 	Invalid  string `json:"invalid,omitempty"`
 	HeldPlan string `json:"heldPlan,omitempty"`
+	// Queued is true if they have heard that it waits for its turn.
+	Queued bool `json:"queued,omitempty"`
 	// News identifies the failures, and the work done by failed runs.
 	News heard `json:"news,omitempty"`
 }

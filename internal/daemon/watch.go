@@ -15,6 +15,7 @@ type watcher struct {
 	// plan is the one that is being executed.
 	plan     *reconcile.Plan
 	began    bool
+	parked   bool
 	lastStep string
 	logged   heard
 }
@@ -23,11 +24,11 @@ func (w *watcher) applyOptions(ctx context.Context) reconcile.ApplyOptions {
 	options := reconcile.ApplyOptions{
 		RollFor: rollSlice, Progress: w.progress,
 		Confirm: func(plan *reconcile.Plan) bool {
-			w.plan = plan
-			return true
+			w.plan, w.parked = plan, !w.admits(plan)
+			return !w.parked
 		},
 	}
-	if w.options.Pulls != nil {
+	if w.options.Pulls != nil && !w.run.earlier {
 		options.Consents = w.options.Pulls.Consents(ctx, w.plan.Cluster, w.run.commit.Hash)
 	}
 	return options
@@ -53,9 +54,11 @@ func (w *watcher) progress(outcome reconcile.Outcome) {
 
 // progressed runs on the loop when a run enters or ends a stage.
 func (d *Daemon) progressed(c *cluster) {
-	c.run.working = true
+	if c.run.working = true; c.run.gated {
+		c.leaveBase()
+	}
 	// The retries of a failure that has been reported are no news until they end otherwise.
-	if c.run.overtaken || c.told.Failing && len(c.told.News) > 0 || c.changedBy.Hash == "" {
+	if c.run.overtaken || c.run.earlier || c.told.Failing && len(c.told.News) > 0 || c.changedBy.Hash == "" {
 		return
 	}
 	c.run.shown = true

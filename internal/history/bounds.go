@@ -116,6 +116,9 @@ func (a Act) bounded() Act {
 	return a
 }
 
+// Bounded cuts a standing to the size at which it is stored.
+func (s Standing) Bounded() Standing { return Fleet{Clusters: []Standing{s}}.bounded().Clusters[0] }
+
 func (f Fleet) bounded() Fleet {
 	brief := func(changes []reconcile.Change, omitted *int) (kept []reconcile.Change) {
 		*omitted += max(len(changes)-listed, 0)

@@ -84,12 +84,14 @@ type Act struct {
 // State is a cluster's condition, in one word.
 type State string
 
-// Waiting is an unfinished roll or rotation. Drifted is drift that is only reported, or an observe-only cluster that differs.
+// Waiting is an unfinished roll or rotation, and Queued a commit that is not the cluster's to take yet.
+// Drifted is drift that is only reported, or an observe-only cluster that differs.
 const (
 	Pending  State = "pending"
 	Synced   State = "synced"
 	Rolling  State = "rolling"
 	Waiting  State = "waiting"
+	Queued   State = "queued"
 	Held     State = "held"
 	Paused   State = "paused"
 	Drifted  State = "drifted"
@@ -119,6 +121,8 @@ type Standing struct {
 	Drifted     []reconcile.Change `json:"drifted,omitempty"`
 	ObserveOnly bool               `json:"observeOnly,omitempty"`
 	Pause       *reconcile.Pause   `json:"pause,omitempty"`
+	// Waits says why it is queued.
+	Waits string `json:"waits,omitempty"`
 	// Findings are the errors of an invalid or refused cluster.
 	Findings []schema.Finding `json:"findings,omitempty"`
 	Omitted  Omitted          `json:"omitted,omitzero"`
@@ -143,5 +147,40 @@ type Fleet struct {
 	Findings []schema.Finding `json:"findings,omitempty"`
 	// Pause is the whole fleet's.
 	Pause    *reconcile.Pause `json:"pause,omitempty"`
+	Rollouts []Rollout        `json:"rollouts,omitempty"`
 	Clusters []Standing       `json:"clusters,omitempty"`
+}
+
+// RolloutState is a rollout's condition, in one word.
+type RolloutState string
+
+// Counting finds out how much a commit destroys. Unhealthy is Stopped by the health gate.
+const (
+	RolloutCounting  RolloutState = "counting"
+	RolloutHeld      RolloutState = "held"
+	RolloutChanging  RolloutState = "changing"
+	RolloutSoaking   RolloutState = "soaking"
+	RolloutStopped   RolloutState = "stopped"
+	RolloutUnhealthy RolloutState = "unhealthy"
+)
+
+// Rollout is how far a commit has come through the fleet.
+type Rollout struct {
+	// ID names the commit in this very state, for `keelson promote`.
+	ID     string       `json:"id"`
+	Commit Commit       `json:"commit"`
+	State  RolloutState `json:"state"`
+	Wave   string       `json:"wave,omitempty"`
+	// Of the Clusters that the commit changes, Waiting have not been given their turn.
+	Clusters int    `json:"clusters"`
+	Waiting  int    `json:"waiting"`
+	Summary  string `json:"summary"`
+	// Details has a line for each of the clusters that it waits for, or that it destroys something in.
+	Details    []string `json:"details,omitempty"`
+	PromotedBy string   `json:"promotedBy,omitempty"`
+}
+
+// NeedsPerson is true if the rollout is stopped or held.
+func (r Rollout) NeedsPerson() bool {
+	return r.State == RolloutHeld || r.State == RolloutStopped || r.State == RolloutUnhealthy
 }

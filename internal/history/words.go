@@ -11,6 +11,22 @@ const MinuteLayout = "2006-01-02 15:04 MST"
 // Short gives the start of the hash.
 func (c Commit) Short() string { return c.Hash[:min(len(c.Hash), 8)] }
 
+// Promotion says what `keelson promote` would do, in words that follow "to". It is empty if that is nothing.
+func (r Rollout) Promotion() string {
+	switch r.State {
+	case RolloutCounting:
+		return ""
+	case RolloutHeld:
+		return "let it destroy that much"
+	case RolloutStopped, RolloutUnhealthy:
+		return "go on without the clusters that failed"
+	case RolloutSoaking:
+		return "end the soak now"
+	default:
+		return "go on without waiting for the clusters that have begun, or are paused"
+	}
+}
+
 // Did says what was ordered, in words that follow the name of who did.
 func (a Act) Did() string {
 	what := "the cluster"
@@ -28,6 +44,8 @@ func (a Act) Did() string {
 		return "resumed the roll"
 	case "retry":
 		return "asked for a retry"
+	case "promote":
+		return "promoted a commit"
 	case "abort":
 		return "aborted the roll"
 	}

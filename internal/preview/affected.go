@@ -159,7 +159,7 @@ func (s *side) fingerprint(name string) (sum [sha256.Size]byte) {
 	}
 	bare := *defined
 	bare.Source, bare.InstanceGroups, bare.Addons = nil, nil, nil
-	parts := []any{s.repository.Settings, bare}
+	parts := []any{s.repository.Settings.Owner, bare}
 	for _, group := range defined.InstanceGroups {
 		group.Source = nil
 		parts = append(parts, group)

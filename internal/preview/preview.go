@@ -75,6 +75,7 @@ type Result struct {
 	occasion
 	clusters []*cluster
 	findings []finding
+	rollout  rollout
 	// failure says why the change could not be evaluated at all.
 	failure string
 }
@@ -151,7 +152,7 @@ func (p *Previewer) examine(ctx context.Context, head *evaluate.Evaluation, on o
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	result := &Result{occasion: on, clusters: s.clusters, findings: s.gatherFindings()}
+	result := &Result{occasion: on, clusters: s.clusters, findings: s.gatherFindings(), rollout: s.rollout()}
 	result.conclude()
 	return result, nil
 }

@@ -25,7 +25,8 @@ func (r *Result) Render(limit int) (text string, shown map[string][]reconcile.Ch
 	approved, held := r.destructive(shown)
 	nodes, fates, unplanned, own, before := r.nodes(), r.fates(), r.unplanned(), r.ownDiff(), r.earlierDiff()
 	blocking, warnings, standing := r.findingSections()
-	sections := []*section{approved, held, nodes, blocking, warnings, unplanned, fates, own, before, standing}
+	rollout := r.rolloutSection()
+	sections := []*section{approved, held, rollout, nodes, blocking, warnings, unplanned, fates, own, before, standing}
 
 	opening, closing := r.opening(), r.closing()
 	room := limit - len(opening) - len(closing)
@@ -35,7 +36,7 @@ func (r *Result) Render(limit int) (text string, shown map[string][]reconcile.Ch
 	if room < 0 {
 		return strings.ToValidUTF8(r.Summary[:max(0, min(limit, len(r.Summary)))], ""), shown
 	}
-	for _, s := range []*section{approved, held, blocking, unplanned, fates, nodes, own, warnings, before} {
+	for _, s := range []*section{approved, held, blocking, rollout, unplanned, fates, nodes, own, warnings, before} {
 		room = s.fill(0, room)
 	}
 	for _, s := range []*section{own, before} {

@@ -74,7 +74,7 @@ func (r *Result) conclude() {
 	r.Retry = r.Retry || !r.validateOnly && slices.ContainsFunc(r.findings, func(f finding) bool { return f.blocks && f.Rule == ruleLimit })
 	t := r.tally()
 	r.OK = r.failure == "" && t.errors+t.invalid+t.failed == 0
-	r.Empty = r.OK && len(r.clusters)+len(r.findings) == 0
+	r.Empty = r.OK && len(r.clusters)+len(r.findings) == 0 && !r.rollout.reordered && !r.rollout.relimited
 	r.Differs = t.changes+t.withGaps+t.awakened > 0 || r.validateOnly && len(r.Touched) > 0
 	r.Summary = markdown.Clip(r.verdict(t), mostSummary)
 }

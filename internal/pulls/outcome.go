@@ -172,7 +172,7 @@ func (s *Service) sendOutcome(ctx context.Context, r *record) error {
 
 // gravity orders the clusters of a comment, so that those which need a person survive a cut.
 func (o outcome) gravity() int {
-	order := []history.State{history.Waiting, history.Rolling, history.Locked, history.Paused, history.Held, history.Refused, history.Invalid, history.Failed}
+	order := []history.State{history.Queued, history.Waiting, history.Rolling, history.Locked, history.Paused, history.Held, history.Refused, history.Invalid, history.Failed}
 	return slices.Index(order, o.State)
 }
 

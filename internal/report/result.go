@@ -37,7 +37,7 @@ func (t Terminal) Result(result *reconcile.Result, stateURL string) error {
 		colour, verdict = yellow, "paused"
 	case result.ObserveOnly:
 		colour, verdict = bold, "observe-only, so nothing was written"
-	case result.IsHeld():
+	case result.IsHeld(), len(parts) == 1 && counts[reconcile.Held] > 0:
 		colour, verdict = yellow, "held"
 	case result.Deleted:
 		verdict = "deleted"

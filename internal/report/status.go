@@ -79,6 +79,9 @@ func (t Terminal) view(view history.View) string {
 	}
 	text := t.line(styleOf(view.State), 2, title)
 	text += t.line(plain, 4, "wanted:  "+commitLine(view.Wanted)) + t.line(plain, 4, "applied: "+commitLine(view.Applied))
+	if view.Waits != "" {
+		text += t.line(yellow, 4, view.Waits)
+	}
 	if view.Cause != "" && len(view.Findings) == 0 {
 		text += t.line(red, 4, "cause: "+view.Cause)
 	}

@@ -43,7 +43,7 @@ func (b *board) hear(n note, to []destination) {
 		return (age > forgetAfter || (age > joinWindow || s.Kind == incident) && !s.open()) && !s.owed()
 	})
 	if b.webhook {
-		if n.verdict != Applying && n.verdict != Settled {
+		if n.verdict != Applying && n.verdict != Settled && n.verdict != Queued {
 			b.tell(n, to[0], notice)
 		}
 		return
@@ -102,7 +102,7 @@ func (s *story) settle(n note, m *member) bool {
 	// A roll that is no longer tried has not recovered.
 	stuck := s.Verdict == RollStalled || s.Verdict == RollHalted
 	switch {
-	case m.Over:
+	case m.Over, trouble == RolloutStopped && short(n.commit) != m.Commit:
 		return false
 	case again && (n.key == s.Key || trouble == Paused) && (n.plan == "" || n.plan == m.Plan && m.Approval == ""):
 		s.record(n)
@@ -151,7 +151,8 @@ func (s *story) follow(n note, m *member) bool {
 		s.end(n, superseded, "Commit "+short(n.commit)+" has left nothing to do.")
 	case !n.isOfRun():
 	case n.commit != s.Key:
-		if !m.Over {
+		// A queued cluster's drift is repaired at an earlier commit.
+		if !m.Over && (m.Verdict != Queued || n.kind == rollout && !n.drift) {
 			s.end(n, superseded, "Commit "+short(n.commit)+" goes on from here.")
 		}
 	case !m.Over || n.kind == rollout && (n.verdict != Applying || !n.drift):

@@ -19,6 +19,8 @@ type Press struct {
 	Daemon string `json:"daemon"`
 	// Targets are the clusters that the message listed. There are none in an order for the whole fleet.
 	Targets []Target `json:"targets,omitempty"`
+	// Rollout is the id to promote.
+	Rollout string `json:"rollout,omitempty"`
 }
 
 // Target is a cluster, with the plan that was shown as held for it.
@@ -32,6 +34,9 @@ func (b *board) buttons(s *story, daemon string, approvable []string) (buttons [
 	if m := s.Members[""]; m != nil {
 		if m.Verdict == Paused {
 			buttons = append(buttons, button(control.Resume, "Resume the fleet", Press{Daemon: daemon}))
+		}
+		if m.Verdict.trouble() == RolloutStopped {
+			buttons = append(buttons, button(control.Promote, "Let it go on", Press{Daemon: daemon, Rollout: m.Plan}))
 		}
 		return buttons
 	}
@@ -103,6 +108,8 @@ func button(verb control.Verb, label string, press Press) *api.ButtonBlockElemen
 	switch verb {
 	case control.Approve:
 		ask("Approve the held changes?", "What this message lists as destructive will be done, and can't be undone, in: ", "Approve")
+	case control.Promote:
+		ask("Let the commit go on?", "It reaches further clusters, in spite of what this message says.", "Go on")
 	case control.Abort:
 		ask("Abort the roll?", "No more machines are replaced until someone resumes the roll, in: ", "Abort")
 	default:

@@ -88,6 +88,9 @@ func subject(v Verdict, cluster string) string {
 	if v == Paused || v == Resumed || v == Digest {
 		return cmp.Or(cluster, "the fleet")
 	}
+	if v.trouble() == RolloutStopped {
+		return "the fleet"
+	}
 	return cmp.Or(cluster, "the config repository")
 }
 

@@ -40,6 +40,9 @@ func noteOf(r Report) note {
 		}),
 	}
 	n.progress, n.busy = progress(r.Spans)
+	if r.Wave != "" {
+		n.progress = "wave " + literal(oneLine(r.Wave), 40)
+	}
 	n.key = digest(string(r.Verdict), cmp.Or(r.Key, n.likeness()))
 	if held := n.only(heldHeading); n.plan != "" && len(held) == 1 {
 		n.destroys = shownInFull(r, held[0].Body)
@@ -56,7 +59,7 @@ func kindOf(r Report) kind {
 		return rollout
 	case r.Verdict.trouble() != "":
 		return incident
-	case slices.Contains([]Verdict{Applying, Applied, RollStarted, RollFinished, RollWaits, Interrupted, Deleted}, r.Verdict):
+	case slices.Contains([]Verdict{Queued, Applying, Applied, RollStarted, RollFinished, RollWaits, Interrupted, Deleted}, r.Verdict):
 		return rollout
 	default:
 		return notice

@@ -50,7 +50,7 @@ func (s *story) renderOne(cluster string) (l layout, approvable []string) {
 		l.Summary, l.Next, l.Command = lines(l.Summary, m.Approval), "", ""
 	case m.Destroys != "":
 		approvable = []string{cluster}
-	case m.Plan != "":
+	case m.Plan != "" && cluster != "":
 		l.Next = lines("Not all that an approval would allow is shown here. See it first, with the command less its --plan.", l.Next)
 	}
 	return l, approvable

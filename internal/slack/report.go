@@ -34,6 +34,8 @@ const (
 	Applying Verdict = "Applying"
 	// Drifted is drift that is only reported, or the plan of an observe-only cluster.
 	Drifted Verdict = "Drift found, not repaired"
+	// Queued only edits the commit's message.
+	Queued Verdict = "Waits for its turn"
 	// Settled only ends the messages that still say that work is under way, or waits.
 	Settled Verdict = "Nothing left to do"
 	// Removed ends the messages on a cluster whose files are gone. It is an orphan only if it was ever applied.
@@ -61,6 +63,12 @@ const (
 	BackupsFailing Verdict = "Backups failing"
 )
 
+// Verdicts on a commit's way through the fleet. A recovery of that commit which ends RolloutStopped ends either.
+const (
+	RolloutStopped Verdict = "Rollout stopped"
+	RolloutHeld    Verdict = "Rollout held, destroys too much"
+)
+
 // Verdicts on the repository. It can also be Invalid or Recovered.
 const (
 	GitFailed   Verdict = "Failed to read git"
@@ -85,12 +93,14 @@ type Report struct {
 	Key string
 	// Well is true if nothing is left failing or held, so that the cluster's incident is over.
 	Well bool
-	// Ends names the kind of trouble that a recovery ends, if that is one which Well does not: Drifted, BackupsFailing or GitFailed.
+	// Ends names the kind of trouble that a recovery ends, if that is one which Well does not: Drifted, BackupsFailing, GitFailed or RolloutStopped.
 	// In a Resumed, it is RollAborted if what was lifted is an abort and not a pause.
 	Ends Verdict
 	// Spans say how far the phases have come.
 	Spans []history.Span
-	// HeldPlan is what an approval must name.
+	// Wave is that of a queued cluster.
+	Wave string
+	// HeldPlan is what an approval or a promotion must name.
 	HeldPlan string
 	// Left is the drift that was not repaired.
 	Left []reconcile.Change

@@ -162,7 +162,9 @@ func (s *story) advance(n note) {
 	before := cmp.Or(s.Members[n.cluster], &member{Verdict: Applying, At: n.at})
 	if n.verdict == Applying {
 		s.touch()
-		before.Progress, before.Busy = n.progress, n.busy
+		if before.Progress, before.Busy = n.progress, n.busy; before.Verdict == Queued {
+			before.Verdict, before.Text = Applying, ""
+		}
 		s.Members[n.cluster] = before
 		return
 	}
@@ -178,6 +180,8 @@ func (s *story) advance(n note) {
 		m.Over = !m.Rolling
 	case RollFinished, RotationEnded, Deleted:
 		m.Over = true
+	case Queued:
+		return // The list of clusters says all.
 	case RollWaits, RollAborted, Paused:
 	default:
 		m.Rolling = before.Rolling

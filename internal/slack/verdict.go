@@ -14,9 +14,9 @@ const (
 
 func (v Verdict) severity() severity {
 	switch v {
-	case Failed, Denied, Invalid, Refused, RollStalled, RollHalted, BackupsFailing, GitFailed, Unevaluated, Unsigned:
+	case Failed, Denied, Invalid, Refused, RollStalled, RollHalted, BackupsFailing, GitFailed, Unevaluated, Unsigned, RolloutStopped:
 		return failure
-	case Held, Locked, Drifted, Paused, RollAborted, Orphaned, PolicyNotice, Expiring:
+	case Held, Locked, Drifted, Paused, RollAborted, Orphaned, PolicyNotice, Expiring, RolloutHeld:
 		return warning
 	default:
 		return info
@@ -31,6 +31,8 @@ func (v Verdict) trouble() Verdict {
 		return Failed
 	case Drifted, BackupsFailing, GitFailed, Paused, RollAborted:
 		return v
+	case RolloutStopped, RolloutHeld:
+		return RolloutStopped
 	default:
 		return ""
 	}
@@ -44,8 +46,10 @@ func (v Verdict) symbol() string {
 		return "🔄"
 	case DriftRepaired:
 		return "🔧"
-	case Held, RollWaits, RollAborted, Paused:
+	case Held, RollWaits, RollAborted, Paused, RolloutHeld:
 		return "✋"
+	case Queued:
+		return "⏳"
 	case Locked, Interrupted, Orphaned, PolicyNotice, Expiring, Drifted:
 		return "⚠️"
 	case Approved:

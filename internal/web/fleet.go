@@ -69,7 +69,7 @@ func firstFew[T any](items []T, more *int) []T {
 func urgency(state history.State) int {
 	return slices.Index([]history.State{
 		history.Failed, history.Invalid, history.Refused, history.Held, history.Locked, history.Drifted, history.Orphaned,
-		history.Rolling, history.Paused, history.Waiting, history.Pending, history.Synced, history.Ended,
+		history.Rolling, history.Paused, history.Waiting, history.Queued, history.Pending, history.Synced, history.Ended,
 	}, state)
 }
 
@@ -138,6 +138,10 @@ func headline(fleet history.Fleet, sizes []int) string {
 	switch {
 	case fleet.Problem != "":
 		return "New commits are not being applied"
+	case slices.ContainsFunc(fleet.Rollouts, func(r history.Rollout) bool {
+		return r.NeedsPerson() && r.Waiting > 0 || r.State == history.RolloutHeld
+	}):
+		return "A commit is stopped on its way through the fleet"
 	case sizes[troubled] == 1:
 		return "1 of " + phrase.Count(all, "cluster") + " needs attention"
 	case sizes[troubled] > 1:

@@ -29,7 +29,7 @@ func lookOf(condition any) look {
 		return look{"busy", "pause", word}
 	case string(history.Rolling), string(reconcile.Running):
 		return look{"busy", "play", word}
-	case string(history.Waiting), string(history.Pending):
+	case string(history.Waiting), string(history.Queued), string(history.Pending):
 		return look{"busy", "clock", word}
 	}
 	return look{"quiet", "dash", word}

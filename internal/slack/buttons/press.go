@@ -55,7 +55,7 @@ func (s *Service) take(in interaction) (reply any, taken bool) {
 func (s *Service) takePress(in interaction) bool {
 	name, _, _ := strings.Cut(in.Actions[0].ID, ":")
 	verb := control.Verb(name)
-	if !slices.Contains([]control.Verb{control.Approve, control.Pause, control.Resume, control.ResumeRoll, control.Retry, control.Abort}, verb) {
+	if !slices.Contains([]control.Verb{control.Approve, control.Pause, control.Resume, control.ResumeRoll, control.Retry, control.Abort, control.Promote}, verb) {
 		return true // Slack also tells of buttons that only open a link.
 	}
 	var press slack.Press
@@ -69,7 +69,7 @@ func (s *Service) takePress(in interaction) bool {
 		if verb == control.Pause {
 			s.openDialog(ctx, in, press)
 		} else {
-			s.carryOut(ctx, in.ResponseURL, control.Order{Verb: verb, By: in.by()}, press.Targets)
+			s.carryOut(ctx, in.ResponseURL, control.Order{Verb: verb, By: in.by(), Plan: press.Rollout}, press.Targets)
 		}
 	})
 }

@@ -1,0 +1,167 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"keelson/clouds"
+	"keelson/internal/history"
+	"keelson/internal/slack"
+	"keelson/internal/waves"
+	"keelson/reconcile"
+)
+
+// errParked ends a run whose plan may not be applied now.
+var errParked = errors.New("it is not the cluster's turn")
+
+func (d *Daemon) takeLedger(ledger waves.Ledger) {
+	d.turns, d.rollouts = ledger.Turns(), ledger.Summaries()
+	d.heedLedger()
+	d.announceRollouts()
+	d.metrics.observeRollouts(d.rollouts)
+}
+
+// heedLedger follows a new ledger, or a new commit.
+func (d *Daemon) heedLedger() {
+	for _, c := range d.clusters {
+		d.heedTurn(c)
+	}
+	d.keepEarlier()
+}
+
+// turnOf lets a commit with no waves go ahead of the ledger, unless it may be older than what the share's last holder had.
+func (d *Daemon) turnOf(c *cluster) waves.Turn {
+	held := d.tenureOf(c.share)
+	ahead := d.repository != nil && len(d.repository.Settings.Waves) == 0 && held != nil && !d.caughtUp.Before(held.since)
+	return d.turns(c.name, c.definition, ahead)
+}
+
+// heedTurn starts a queued cluster whose turn has come, and otherwise tells once that it waits.
+func (d *Daemon) heedTurn(c *cluster) {
+	turn := d.turnOf(c)
+	if turn.Over {
+		c.trial = waves.Trial{}
+	}
+	if c.queued && turn.Lets(c.trial) {
+		c.queued = false
+		c.want(byCommit)
+	}
+	if c.watched, c.standing.Waits = turn.Watched, ""; !c.queued || turn.Waits == "" {
+		return
+	}
+	if c.standing.Waits = turn.Waits; c.told.Queued {
+		return
+	}
+	c.told.Queued, c.asides.Unfinished = true, true
+	run := d.nonRun(c.name, history.Queued, slack.Queued)
+	run.Summary = turn.Waits
+	d.tellPulls(run)
+	d.post(c.cause(d.commit), slack.Report{Verdict: slack.Queued, Cluster: c.name, Wave: turn.Wave.Name, Summary: turn.Waits})
+}
+
+// admits is the gate between a run's plan and its apply. It is asked again of each plan that is made under the lock.
+func (w *watcher) admits(plan *reconcile.Plan) bool {
+	if w.run.earlier {
+		// Someone may have applied the newest commit by hand.
+		return !w.options.Engine.Departs(plan)
+	}
+	if !w.run.gated {
+		return true
+	}
+	answer := make(chan bool, 1)
+	w.tell(func() {
+		c := w.cluster
+		if !w.run.overtaken {
+			c.trial.Count(plan.Changes)
+		}
+		answer <- !w.run.overtaken && (!needsSlot(plan) || w.turnOf(c).Lets(c.trial))
+	})
+	select {
+	case admitted := <-answer:
+		return admitted
+	case <-w.stopped:
+		return false
+	}
+}
+
+// park takes the end of a run that the gate has turned away.
+func (d *Daemon) park(c *cluster, parked *run) {
+	if parked.earlier {
+		c.base = ""
+		c.checkRoutinely()
+		return
+	}
+	c.queued, c.recalled, c.failures, c.refused, c.heldPlan = true, false, 0, false, ""
+	c.trial.Ran(false, "")
+	d.heedTurn(c)
+	if c.queued && c.base != "" {
+		d.fetchEarlier()
+	}
+}
+
+// leaveBase is called when a run has begun to change the cluster into another definition.
+func (c *cluster) leaveBase() { c.trial.Begun, c.base = true, "" }
+
+// try enters a finished run at the newest commit in the cluster's trial.
+func (d *Daemon) try(c *cluster, finished *run, result *reconcile.Result) {
+	failure := ""
+	switch {
+	case result.Err != nil && c.lockedSince.IsZero():
+		failure = result.Err.Error()
+	case result.Roll != nil && result.Roll.State == reconcile.RollAborted:
+		failure = "its roll is aborted"
+	}
+	// A paused cluster's routine check, or one that found the lock taken, says nothing new.
+	if uneventful := c.trial.Applied && failure == "" && (result.Paused != nil || result.Err != nil); !uneventful {
+		c.trial.Ran(c.synced, failure)
+	}
+	if c.ended {
+		c.trial.Begun, c.base = false, "" // Nothing is left to watch.
+	} else if c.equal && !result.ObserveOnly {
+		c.base = c.definition
+	}
+	if c.queued = false; finished.gated {
+		c.checkAt = time.Time{}
+	}
+	d.heedTurn(c)
+}
+
+// checkDue gives the time of the next look at the cluster's health, if its wave waits for one.
+func (c *cluster) checkDue() (time.Time, bool) {
+	return c.checkAt, c.watched && c.trial.Begun && c.trial.Applied && !c.checking
+}
+
+func (d *Daemon) checkHealth(c *cluster) {
+	definition, wave := c.definition, d.turnOf(c).Wave
+	name, ctx := c.name, clouds.Routine(d.tenureOf(c.share).ctx)
+	c.checking = true
+	d.workers.Go(func() {
+		began, problems := d.problemsOf(ctx, name)
+		d.tell(func() {
+			if c.checking = false; ctx.Err() == nil && c.definition == definition && c.trial.Applied {
+				c.trial.Checked(problems, began, wave)
+				c.checkAt = c.trial.NextCheck(time.Now(), d.options.Interval, wave)
+			}
+		})
+	})
+}
+
+func (d *Daemon) problemsOf(ctx context.Context, cluster string) (began time.Time, problems []string) {
+	// A place is given back after a while, so that dead clusters delay no look at the others.
+	release, err := d.checks.take(ctx, rank{})
+	if err == nil {
+		defer release()
+		began = time.Now()
+		ctx, cancel := context.WithTimeout(ctx, 2*slotTime)
+		defer cancel()
+		err = d.guard(func() error {
+			problems = d.options.Engine.Problems(ctx, cluster, d.options.Phases)
+			return nil
+		})
+	}
+	if err != nil {
+		problems = []string{err.Error()}
+	}
+	return began, problems
+}

@@ -1,0 +1,205 @@
+package waves
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"keelson/internal/history"
+	"keelson/internal/state"
+)
+
+// Ledger is the fleet's definitions as last seen, and the commits that are on their way through it.
+// With an empty one every cluster counts as changed, so losing it lets nothing skip its turn.
+type Ledger struct {
+	Rules    Rules            `json:"rules"`
+	Clusters map[string]Entry `json:"clusters,omitempty"`
+	// Rollouts has the oldest first.
+	Rollouts []*Rollout `json:"rollouts,omitempty"`
+}
+
+// LedgerAt gives the place of a daemon's ledger.
+func LedgerAt(store *state.Store, daemon string) state.Object[Ledger] {
+	return state.ShelfAt[Ledger](store, "daemons", daemon).At("waves")
+}
+
+// Entry is what a commit says of a cluster.
+type Entry struct {
+	// Definition is a fingerprint. In a ledger, an invalid cluster keeps its last, and its wave.
+	Definition string `json:"definition,omitempty"`
+	Wave       string `json:"wave,omitempty"`
+	Invalid    bool   `json:"invalid,omitempty"`
+}
+
+// Rollout is the clusters that one commit has changed. A cluster only ever takes its
+// newest definition, so it waits for every rollout that it has yet to pass.
+type Rollout struct {
+	Commit  history.Commit     `json:"commit"`
+	Members map[string]*member `json:"members"`
+	// Promoters are those who have let it go on, in order.
+	Promoters []string `json:"promoters,omitempty"`
+}
+
+type stage string
+
+const (
+	changing stage = ""
+	paused   stage = "paused"
+	soaking  stage = "soaking"
+	done     stage = "done"
+	failed   stage = "failed"
+	sick     stage = "unhealthy"
+)
+
+// member is one cluster's part in a rollout.
+type member struct {
+	// From is the definition before. Back is set instead if the commit undoes an unfinished rollout, which waits for no wave.
+	From string `json:"from,omitempty"`
+	Back bool   `json:"back,omitempty"`
+	// Reverted is true if it took the commit and a later one undid that, which speaks against the commit.
+	Reverted bool `json:"reverted,omitempty"`
+	// Broken is true if it was invalid before the commit, which says nothing of the commit.
+	Broken bool `json:"broken,omitempty"`
+
+	// Admitted may change. Passed holds nobody up any more, and waits for nothing.
+	Admitted bool   `json:"admitted,omitempty"`
+	Passed   bool   `json:"passed,omitempty"`
+	Stage    stage  `json:"stage,omitempty"`
+	Cause    string `json:"cause,omitempty"`
+
+	// Allowed is how many of its destructive changes the limit, or a person, lets through.
+	Counted  bool `json:"counted,omitempty"`
+	Destroys int  `json:"destroys,omitempty"`
+	Allowed  int  `json:"allowed,omitempty"`
+}
+
+// binds is true if the cluster must heed the rollout. m may be nil.
+func (m *member) binds() bool { return m != nil && !m.Passed && !m.Reverted }
+
+func (m *member) fails() bool { return m.Stage == failed || m.Stage == sick }
+
+// Clone shares only what no method changes in place.
+func (l Ledger) Clone() Ledger {
+	l.Rollouts = slices.Clone(l.Rollouts)
+	for i, r := range l.Rollouts {
+		l.Rollouts[i] = &Rollout{Commit: r.Commit, Members: make(map[string]*member, len(r.Members)), Promoters: slices.Clone(r.Promoters)}
+		for name, m := range r.Members {
+			l.Rollouts[i].Members[name] = new(*m)
+		}
+	}
+	return l
+}
+
+// Absorb starts a rollout of what a commit changes. A cluster that it lacks is forgotten if
+// the commit is complete, and otherwise taken for invalid. A second call changes nothing.
+func (l *Ledger) Absorb(commit history.Commit, rules Rules, clusters map[string]Entry, complete bool) {
+	before := l.Clusters
+	l.Rules, l.Clusters = rules, maps.Clone(clusters)
+	for name := range before {
+		if _, named := clusters[name]; !named && !complete {
+			l.Clusters[name] = Entry{Invalid: true}
+		}
+	}
+	next, invalid := &Rollout{Commit: commit, Members: map[string]*member{}}, map[string]*member{}
+	for name, now := range l.Clusters {
+		switch was := before[name]; {
+		case now.Invalid:
+			l.Clusters[name], invalid[name] = Entry{Definition: was.Definition, Wave: was.Wave, Invalid: true}, &member{Broken: was.Invalid}
+		case now.Definition == was.Definition:
+		case l.redefine(name, now.Definition):
+			next.Members[name] = &member{Back: true}
+		default:
+			next.Members[name] = &member{From: was.Definition}
+		}
+	}
+	for _, r := range l.Rollouts {
+		maps.DeleteFunc(r.Members, func(name string, _ *member) bool { _, named := l.Clusters[name]; return !named })
+	}
+	if len(next.Members) == 0 {
+		return
+	}
+	// Its change may be in those too, and must not come with their mending, out of turn.
+	if rules.ordered() {
+		maps.Copy(next.Members, invalid)
+	}
+	l.Rollouts = append(slices.DeleteFunc(l.Rollouts, next.takesOver), next)
+}
+
+// redefine has a cluster start afresh in each rollout, and reports whether it is back to what it was before one.
+func (l *Ledger) redefine(name, definition string) (back bool) {
+	for _, r := range l.Rollouts {
+		switch m := r.Members[name]; {
+		case m == nil:
+		case m.From == definition && (m.Admitted || m.Reverted):
+			*m, back = member{From: m.From, Reverted: true}, true
+		case m.From == definition:
+			delete(r.Members, name)
+			back = true
+		case !m.Passed:
+			*m = member{From: m.From}
+		}
+	}
+	return back
+}
+
+// takesOver reports whether r has all that is left of an older rollout, and if so keeps where those came from.
+func (r *Rollout) takesOver(older *Rollout) bool {
+	for name, m := range older.Members {
+		if own := r.Members[name]; !m.Passed && (own == nil || own.Broken && !m.Broken) {
+			return false
+		}
+	}
+	for name, m := range older.Members {
+		if own := r.Members[name]; m.binds() && !own.Back {
+			own.From = cmp.Or(m.From, own.From)
+		}
+	}
+	return true
+}
+
+// Turn is what a ledger says to one cluster.
+type Turn struct {
+	// Over is true if the definition is known, and in no rollout. Watched is true if its health counts.
+	Over, Watched bool
+	Wave          Wave
+	// Waits says what the cluster waits for, unless that is only a moment's bookkeeping.
+	Waits string
+
+	admitted, held bool
+	allowed        int
+}
+
+// Lets reports whether the cluster may be changed.
+func (t Turn) Lets(trial Trial) bool {
+	return t.Over || t.admitted && trial.Destroys <= t.allowed && (!t.held || trial.Begun)
+}
+
+// Turns gives a cluster's turn. With ahead, a definition that the ledger has yet to see may be applied if that destroys nothing.
+type Turns func(name, definition string, ahead bool) Turn
+
+// Turns counts the rollouts once, for all clusters.
+func (l Ledger) Turns() Turns {
+	views := l.views()
+	return func(name, definition string, ahead bool) Turn {
+		entry := l.Clusters[name]
+		known := entry.Definition == definition && definition != ""
+		turn := Turn{Over: known, Wave: l.Rules.wave(l.placeOf(name)), admitted: known || ahead}
+		for _, v := range views {
+			m := v.Members[name]
+			if !m.binds() {
+				continue
+			}
+			if turn.held = turn.held || v.held; !known {
+				continue
+			}
+			if turn.Over {
+				turn.Over, turn.Watched, turn.allowed = false, l.Rules.ordered(), m.Allowed
+			}
+			turn.admitted, turn.allowed = turn.admitted && m.Admitted, min(turn.allowed, m.Allowed)
+			turn.Waits = cmp.Or(turn.Waits, v.delay(name))
+		}
+		return turn
+	}
+}
+
+func (l Ledger) placeOf(name string) int { return l.Rules.place(l.Clusters[name].Wave) }
