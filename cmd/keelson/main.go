@@ -12,7 +12,6 @@ import (
 	"keelson/internal/awsconfig"
 	"keelson/internal/evaluate"
 	"keelson/internal/report"
-	"keelson/internal/resident"
 )
 
 // exitStatus ends a command that has already explained itself.
@@ -27,7 +26,6 @@ const (
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	resident.Shed()
 	if evaluate.IsChild() {
 		os.Exit(evaluate.Serve())
 	}

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package resident
-
-// Shed has an effect only on Linux.
-func Shed() {}
