@@ -39,6 +39,9 @@ func (w *world) drift(ctx context.Context, clusters fleet.Fleet, plans [2]sample
 			return err
 		}
 	}
+	const byDefault = 6
+	mean := float64((byDefault-1)*quick.runs[raised].summary().calls.total()+full.runs[raised].summary().calls.total()) / float64(byDefault*n)
+	full.remark = fmt.Sprintf("with it, a check averages %.1f calls a cluster", mean)
 	w.table = append(w.table, quick, full)
 	return nil
 }

@@ -165,7 +165,8 @@ func (c *crew) messages(parts ...string) []slackemu.Message {
 
 func (r *replica) page(path string) (status int, text string) {
 	r.Helper()
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(r.Context(), http.MethodGet, r.url+path, nil))(r)))(r)
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(r.Context(), http.MethodGet, r.url+path, nil))(r))
+	check(r, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body))(r))
 }

@@ -86,6 +86,7 @@ func (e *Engine) readStored(ctx context.Context, plan *Plan) error {
 		return err
 	}
 	// Keys are written before the record says so, and so count as absent only if they are read after it.
+	ctx = state.Directly(ctx)
 	var again []func() error
 	if _, recorded := plan.record.Resources[keysKey().String()]; recorded && !plan.keys.stored {
 		again = append(again, readKeys)

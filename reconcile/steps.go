@@ -78,8 +78,9 @@ func (r *run) createOnce(ctx context.Context, action *action, seat *seat) (creat
 	err = r.persist(ctx, action, attempt)
 	doubt, inDoubt := errors.AsType[*clouds.DoubtError](err)
 	if !inDoubt {
-		if err != nil && ctx.Err() == nil {
-			// The cloud said no, so there is nothing for a later apply to wait for.
+		// The cloud said no, so there is nothing for a later apply to wait for. But a call with
+		// a token may have been sent before, with effect and no reply, so a new resource keeps that.
+		if err != nil && ctx.Err() == nil && (!takesToken(want) || before.ID != "") {
 			r.journal.set(want.Key, before)
 		}
 		return created, nil, err

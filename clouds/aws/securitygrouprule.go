@@ -206,6 +206,8 @@ func authorizeRule(ctx context.Context, c call, want securityGroupRule) (clouds.
 	return created[0], unless(taken, err)
 }
 
+var _ batchable[securityGroupRule] = securityGroupRule{}
+
 func (r securityGroupRule) batch() string {
 	return fmt.Sprint(r.group.Name, "/", r.group.ID, "/", r.egress)
 }

@@ -40,7 +40,7 @@ func newApplyCommand() *cobra.Command {
 		Use:   "apply PATH --state URL",
 		Short: "Make the clusters equal to their definitions, once",
 		Long: "Show each cluster's plan and execute it. Destructive changes are held unless they have been approved or --allow-destroy is given. " +
-			"If more than one cluster changes, they go through the waves of keelson.yaml.\n\n" +
+			"Several clusters go through the waves of keelson.yaml.\n\n" +
 			"The exit status is 0 when done, 1 if anything failed, and otherwise 3 if something is held: for approval, for a maintenance window, or by a pause or an abort.",
 		Example: "  keelson apply . --state s3://example-keelson/state --yes",
 		Args:    oneArgument,
@@ -84,7 +84,7 @@ func (a *applyCommand) run(path string) error {
 
 func (a *applyCommand) sequence(s *survey) waves.Sequence {
 	sequence := waves.Sequence{
-		WaveOf: map[string]string{}, Most: 1,
+		WaveOf: map[string]string{}, Invalid: s.invalid, Most: 1,
 		Apply:    func(plan *reconcile.Plan) *reconcile.Result { return a.apply(s.engine, plan) },
 		Problems: func(ctx context.Context, cluster string) []string { return s.engine.Problems(ctx, cluster, s.phases) },
 		Say: func(text string) {

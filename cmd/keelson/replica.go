@@ -63,6 +63,7 @@ func (s *station) workAlone(options *daemon.Options, with voices) {
 func (s *station) join(options *daemon.Options, with voices, leases replicas.Options) (err error) {
 	var mail *relay.Relay
 	leases.Daemon, leases.Log = options.Name, s.log
+	leases.Ailing = func() bool { return s.daemon.Ailing() }
 	leases.Hold = func(ctx context.Context, share string) { mail.Around(ctx, func() { s.daemon.Hold(ctx, share) }) }
 	leases.Lead = func(ctx context.Context) {
 		var speaking sync.WaitGroup

@@ -87,6 +87,8 @@ type cluster struct {
 	// queued is true from a run that the gate has turned away until the cluster's turn comes.
 	queued bool
 	trial  waves.Trial
+	// listed is true once the ledger has had this definition, and outdated if it has another now: this replica has missed a commit.
+	listed, outdated bool
 	// watched is true while its wave goes by its health, which is next looked at at checkAt.
 	watched bool
 	checkAt time.Time

@@ -131,7 +131,7 @@ type Daemon struct {
 	workers           sync.WaitGroup
 	// stopped is closed when the loop has ended, and finished when its last state is stored.
 	stopped, finished chan struct{}
-	ready             atomic.Bool
+	ready, ailing     atomic.Bool
 	scribe            *scribe
 	// pushed and ordered cut the wait for the next poll short.
 	pushed, ordered chan struct{}
@@ -247,6 +247,7 @@ func (d *Daemon) loop(ctx context.Context) {
 	for ctx.Err() == nil {
 		d.startDue(ctx)
 		d.noteStates()
+		d.ailing.Store(d.gitOutage != "" || d.problem.Verdict == slack.Unevaluated)
 		d.metrics.observe(d.clusters, len(d.announced.Orphans), d.options.rolls())
 		select {
 		case event := <-d.events:

@@ -21,6 +21,9 @@ func (d *Daemon) Lead(ctx context.Context) {
 	d.serve(mine, func() { d.lead = nil })
 }
 
+// Ailing reports whether git can't be read, or its newest commit evaluated. A leader then gives no new commit its turn.
+func (d *Daemon) Ailing() bool { return d.ailing.Load() }
+
 func (d *Daemon) leads() bool { return d.lead != nil && d.lead.ctx.Err() == nil }
 
 func (d *Daemon) takeLead(t *tenure, known fleetMemory) {

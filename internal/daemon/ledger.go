@@ -107,7 +107,10 @@ func (k *clerk) round() (r round) {
 		}
 		return r
 	}
-	r.lead = k.lead
+	// Until then, it knows too little of any cluster to admit it.
+	if r.lead = k.lead; k.definitions == nil || !k.ordersRead {
+		return r
+	}
 	if (k.absorbed != k.commit.Hash || k.under != k.lead) && k.knowsNewest() {
 		r.absorb, r.commit = k.absorption(), k.commit.Hash
 	}

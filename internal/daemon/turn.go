@@ -40,6 +40,8 @@ func (d *Daemon) turnOf(c *cluster) waves.Turn {
 // heedTurn starts a queued cluster whose turn has come, and otherwise tells once that it waits.
 func (d *Daemon) heedTurn(c *cluster) {
 	turn := d.turnOf(c)
+	c.listed = c.listed || turn.Known
+	c.outdated = c.listed && !turn.Known
 	if turn.Over {
 		c.trial = waves.Trial{}
 	}
@@ -93,7 +95,7 @@ func (d *Daemon) park(c *cluster, parked *run) {
 		return
 	}
 	c.queued, c.recalled, c.failures, c.refused, c.heldPlan = true, false, 0, false, ""
-	c.trial.Ran(false, "")
+	c.trial.Ran(false, c.trial.Failure)
 	d.heedTurn(c)
 	if c.queued && c.base != "" {
 		d.fetchEarlier()

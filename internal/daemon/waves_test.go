@@ -49,9 +49,12 @@ func TestAFailureStopsTheRestUntilItIsFixed(t *testing.T) {
 		}
 		e.restart()
 		e.pass(time.Hour)
-		e.ofTheFleet()
-		if e.runs["s1"] != "1" || e.runs["p1"] != "1" {
-			t.Fatalf("later waves have changed: %v", e.runs)
+		e.locked(func() { e.orders.Pauses = []reconcile.Pause{{Cluster: "d1", Since: time.Now()}} })
+		e.pass(time.Hour)
+		e.locked(func() { e.orders.Pauses = nil })
+		e.pass(time.Hour)
+		if e.ofTheFleet(); e.runs["s1"] != "1" {
+			t.Fatalf("a restart or a pause has lifted the stop: %v", e.runs)
 		}
 		// Its definition holds the stopped commit's change too.
 		e.commit("2", "d1@bad", "p1@3")
@@ -155,7 +158,11 @@ func TestARevertInOneClusterIsNoSuccess(t *testing.T) {
 		e.commit("2", "d1@1")
 		e.pass(3 * time.Hour)
 		e.wantChanged("d2@2", "d3@2")
-		e.ofTheFleet("Rollout stopped")
+		e.commit("3", "d1@unrelated")
+		e.pass(3 * time.Hour)
+		if e.ofTheFleet("Rollout stopped"); e.runs["s1"] != "1" {
+			t.Errorf("a later edit has lifted the stop: %v", e.runs)
+		}
 	})
 }
 
@@ -166,8 +173,12 @@ func TestAPausedClusterKeepsItsWaveOpenAndTakesNoPlace(t *testing.T) {
 		e.commit("2")
 		e.pass(time.Minute)
 		e.wantChanged("d2@towards 2", "d3@towards 2")
+		e.restart()
 		e.pass(2 * time.Hour)
 		e.wantChanged("d2@2", "d3@2")
+		if details := e.wantRollouts(history.RolloutChanging)[0].Details; len(details) != 1 || details[0] != "d1: paused" {
+			t.Errorf("the wave waits for %q", details)
+		}
 		e.locked(func() { e.orders.Pauses = nil })
 		e.pass(time.Hour)
 		e.wantAll("2")
@@ -207,8 +218,13 @@ func TestACommitThatDestroysTooMuchIsHeld(t *testing.T) {
 		if said := e.ofTheFleet("Rollout held, destroys too much")[0]; !strings.Contains(said, "7 things in 7 clusters, and the limit is 5") {
 			t.Errorf("the report is %q", said)
 		}
+		e.commit("invalid", "d1@cut2")
+		e.pass(time.Minute)
+		e.commit("cut1", "d1@cut2")
+		e.pass(time.Hour)
+		e.wantChanged("d1@cut2", "p1@cut3")
 		shown := e.wantRollouts(history.RolloutHeld)[0].ID
-		e.commit("cut1", "p3@cut4")
+		e.commit("cut1", "d1@cut2", "p3@cut4")
 		e.restart()
 		e.pass(time.Hour)
 		if _, err := e.office().Promote(e.t.Context(), shown, "on-call"); err == nil {
@@ -217,7 +233,7 @@ func TestACommitThatDestroysTooMuchIsHeld(t *testing.T) {
 		e.wantChanged("d1@cut2", "p1@cut3")
 		e.promote(e.wantRollouts(history.RolloutHeld)[0].ID)
 		e.pass(5 * time.Minute)
-		e.wantChanged("d1@cut1", "d2@cut1", "d3@cut1", "s1@cut1", "p1@cut1", "p2@cut1", "p3@cut4")
+		e.wantChanged("d1@cut2", "d2@cut1", "d3@cut1", "s1@cut1", "p1@cut1", "p2@cut1", "p3@cut4")
 	})
 }
 
@@ -299,5 +315,33 @@ func TestANewHolderThatLagsTakesNothingBack(t *testing.T) {
 		two.hold("3")
 		e.pass(time.Hour)
 		e.wantChanged("d3@2", "p3@2")
+	}, replicated)
+}
+
+func TestAStopAlsoHoldsThoseThatWereAboutToBegin(t *testing.T) {
+	order := threeWaves()
+	order[0].AtOnce = 3
+	inWaves(t, order, func(e *estate) {
+		e.locked(func() { e.slow = "d3" })
+		e.commit("2", "d1@bad")
+		e.pass(time.Hour)
+		e.wantChanged("d1@towards bad", "d2@2")
+	})
+}
+
+func TestAReplicaThatLagsLeavesAChangedClusterAlone(t *testing.T) {
+	inWaves(t, nil, func(e *estate) {
+		one, two := e.addReplica(), e.addReplica()
+		e.during(one.Lead)
+		two.hold("3")
+		e.pass(time.Minute)
+		e.locked(func() { two.cutOff = true })
+		e.commit("1", "d3@2")
+		e.pass(time.Minute)
+		e.locked(func() { e.runs["d3"], e.drifted["p3"] = "2", true })
+		e.pass(time.Hour)
+		if e.wantChanged("d3@2"); e.drifted["p3"] || !two.Ailing() || one.Ailing() {
+			t.Errorf("drift is left in %v, or the wrong replica is ailing", e.drifted)
+		}
 	}, replicated)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -29,6 +30,8 @@ type estate struct {
 	settings schema.Settings
 	runs     map[string]string
 	drifted  map[string]bool
+	// slow names a cluster whose plans take longer than an apply.
+	slow string
 	// began has the start of each cluster's last change of version, and most the most that changed at once.
 	began          map[string]time.Time
 	changing, most int
@@ -87,7 +90,9 @@ func (e *estate) evaluateEarlier(ctx context.Context, hash string) (*schema.Repo
 }
 
 // PlanEach puts the wanted version in the plan's notes.
-func (e *estate) PlanEach(_ context.Context, request reconcile.Request, deliver func(*reconcile.Plan)) {
+func (e *estate) PlanEach(ctx context.Context, request reconcile.Request, deliver func(*reconcile.Plan)) {
+	var delivering sync.WaitGroup
+	defer delivering.Wait()
 	for _, cluster := range request.Repository.Clusters {
 		if !slices.Contains(request.Clusters, cluster.Name) {
 			continue
@@ -104,7 +109,19 @@ func (e *estate) PlanEach(_ context.Context, request reconcile.Request, deliver 
 				plan.Changes = append(plan.Changes, slices.Repeat([]reconcile.Change{{Phase: clouds.Compute, Destructive: true}}, destroys)...)
 			}
 		})
-		deliver(plan)
+		delay := time.Duration(0)
+		e.locked(func() {
+			if cluster.Name == e.slow {
+				delay = 2 * applyTime
+			}
+		})
+		delivering.Go(func() {
+			select {
+			case <-time.After(delay):
+				deliver(plan)
+			case <-ctx.Done():
+			}
+		})
 	}
 }
 
@@ -134,8 +151,12 @@ func (e *estate) Apply(ctx context.Context, plan *reconcile.Plan, options reconc
 			e.most = max(e.most, e.changing)
 		}
 	})
+	takes := applyTime
+	if version == "bad" {
+		takes += 5 * time.Second // Its neighbour has made room for the next by then.
+	}
 	select {
-	case <-time.After(applyTime):
+	case <-time.After(takes):
 	case <-ctx.Done():
 	}
 	if outcome.Status, result.Err = reconcile.Done, ctx.Err(); version == "bad" {

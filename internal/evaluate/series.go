@@ -63,7 +63,11 @@ func (s *Series) Evaluate(ctx context.Context, fsys fs.FS, opts ...Option) (*Eva
 
 // Try is [Series.Evaluate] for a version that the next does not follow from, such as a pull request's.
 func (s *Series) Try(ctx context.Context, fsys fs.FS, opts ...Option) (*Evaluation, error) {
-	e, _, err := evaluate(ctx, fsys, newOptions(opts), s.earlier())
+	// It is not trusted, so it must not take the series' turns, or fill its tables.
+	earlier := s.earlier()
+	earlier.memory = newMemory()
+	earlier.memory.hints.Store(new(earlier.hints))
+	e, _, err := evaluate(ctx, fsys, newOptions(opts), earlier)
 	return e, err
 }
 

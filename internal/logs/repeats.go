@@ -2,6 +2,7 @@
 package logs
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"slices"
@@ -46,12 +47,12 @@ type series struct {
 
 // line is what tells one line from another.
 type line struct {
-	Message, Error, Cluster, Summary, Next string
-	Findings                               []string
+	Message, Error, Reason, Cluster, Summary, Next string
+	Findings                                       []string
 }
 
 func (l line) key() string {
-	if l.Error == "" {
+	if l.Error = cmp.Or(l.Error, l.Reason); l.Error == "" {
 		return strings.Join(append(l.Findings, l.Message, l.Summary, l.Next), "\n")
 	}
 	var causes []string

@@ -51,8 +51,11 @@ func (t *Table[K, V]) Get(key K) (V, bool) {
 	return found.value, ok
 }
 
-// Put remembers a value. Its weight is in the unit of the table's bound.
+// Put remembers a value. Its weight is in the unit of the table's bound, and one above that is not kept.
 func (t *Table[K, V]) Put(key K, value V, weight int) {
+	if weight > t.most {
+		return
+	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.add(key, entry[V]{value, weight})

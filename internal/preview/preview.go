@@ -94,6 +94,7 @@ type occasion struct {
 
 // Preview fails only if the base can't be evaluated, or the context ends. The pull request's own faults are in the result.
 func (p *Previewer) Preview(ctx context.Context, request Request) (*Result, error) {
+	ctx = clouds.Routine(ctx) // A merged commit goes first.
 	base, err := p.evaluateBase(ctx, request)
 	if err != nil {
 		return nil, fmt.Errorf("the base: %w", err)

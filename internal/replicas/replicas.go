@@ -31,6 +31,8 @@ const (
 	renewalsPerSecond = 25
 	// movesPerSecond bounds the accounts' Leases that one replica takes, frees or tidies away.
 	movesPerSecond = 50
+	// leasesBetweenYields keeps the lead from going round and round when git is down for all.
+	leasesBetweenYields = 40
 	// leaveTime is how long a replica that stops waits for the work on its shares.
 	leaveTime = 20 * time.Second
 )
@@ -49,6 +51,8 @@ type Options struct {
 	// have returned. The context's fence closes before another replica can have the Lease.
 	Hold func(ctx context.Context, share string)
 	Lead func(ctx context.Context)
+	// Ailing reports whether this replica is missing new commits, so that another had better lead.
+	Ailing func() bool
 }
 
 // Replica runs once. Its methods are safe for concurrent use.
@@ -72,6 +76,8 @@ type Replica struct {
 	shares         map[string]*seat
 	// unheldSince is when it last saw every share held.
 	unheldSince time.Time
+	// led is when it last saw a leader, and yielded when it last gave up the lead because it was ailing.
+	led, yielded time.Time
 }
 
 // New checks the options. It contacts nothing.
@@ -152,7 +158,7 @@ func (r *Replica) Run(ctx context.Context) error {
 // decide stands for the Leases that should be this replica's, and gives up the others.
 func (r *Replica) decide(ctx context.Context) {
 	offered, duration := r.offer(), r.options.LeaseDuration
-	r.leader = r.contend(ctx, r.leader, post{role: leaderRole, duration: duration, work: r.lead})
+	r.contendForLead(ctx)
 	if offered != nil {
 		r.member = r.contend(ctx, r.member, post{role: memberRole, subject: r.identity, duration: duration, work: func(context.Context) {}})
 	}
@@ -185,6 +191,22 @@ func (r *Replica) decide(ctx context.Context) {
 		if s := r.contend(ctx, r.shares[share], post{shareRole, share, shareDuration(duration, len(offered)), work}); s != nil {
 			r.shares[share] = s
 		}
+	}
+}
+
+// contendForLead has an ailing replica give the others their chance. If all are ailing, one of them leads.
+func (r *Replica) contendForLead(ctx context.Context) {
+	duration, ailing := r.options.LeaseDuration, r.options.Ailing()
+	if r.view.holder(r.leaseName(leaderRole, "")) != "" {
+		r.led = time.Now()
+	}
+	if ailing && r.leader.heldFor() > 0 && len(r.view.members()) > 1 && time.Since(r.yielded) > leasesBetweenYields*duration {
+		r.options.Log.Warn().Msg("giving up the lead, since this replica is missing new commits")
+		r.leader.giveUp()
+		r.yielded = time.Now()
+	}
+	if !ailing || !r.leader.over() || time.Since(r.led) > duration/2 {
+		r.leader = r.contend(ctx, r.leader, post{role: leaderRole, duration: duration, work: r.lead})
 	}
 }
 

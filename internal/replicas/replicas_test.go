@@ -41,9 +41,9 @@ type work struct {
 
 type member struct {
 	*Replica
-	cutOff atomic.Bool
-	heard  chan string
-	stop   func()
+	cutOff, ailing atomic.Bool
+	heard          chan string
+	stop           func()
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -62,7 +62,7 @@ func (tm *team) options(name string, config *rest.Config) Options {
 	}
 	return Options{
 		Kubernetes: config, Namespace: "default", Daemon: tm.daemon, Name: name, LeaseDuration: ShortestLease, Log: zerolog.Nop(),
-		Hold: hold, Lead: func(ctx context.Context) { hold(ctx, lead) },
+		Hold: hold, Lead: func(ctx context.Context) { hold(ctx, lead) }, Ailing: func() bool { return false },
 	}
 }
 
@@ -76,8 +76,10 @@ func (tm *team) join(name string, shares ...string) *member {
 			return next.RoundTrip(r)
 		})
 	})
+	options := tm.options(name, config)
+	options.Ailing = m.ailing.Load
 	var err error
-	if m.Replica, err = New(tm.options(name, config)); err != nil {
+	if m.Replica, err = New(options); err != nil {
 		tm.Fatal(err)
 	}
 	m.Listen("news", func(detail string) { m.heard <- detail })
@@ -148,6 +150,14 @@ func comingAndGoing(tm *team) {
 	tm.awaitWork(map[string]int{"one": 6})
 	two, three := tm.join("two", shares...), tm.join("three", shares...)
 	tm.awaitWork(map[string]int{"one": 2, "two": 2, "three": 2})
+
+	one.ailing.Store(true)
+	two.ailing.Store(true)
+	tm.await("the one that is well leads", func() bool {
+		tm.guard.Lock()
+		defer tm.guard.Unlock()
+		return tm.posts[lead].by == "three"
+	})
 
 	two.Ring("news", "of a cluster")
 	for _, m := range []*member{one, two, three} {

@@ -134,6 +134,9 @@ func (v *View) Through(ctx context.Context) context.Context {
 	return context.WithValue(ctx, viewKey{}, v)
 }
 
+// Directly undoes [View.Through].
+func Directly(ctx context.Context) context.Context { return context.WithValue(ctx, viewKey{}, nil) }
+
 // Moved reports whether a read has found an object to be newer than the listing.
 func (v *View) Moved() bool {
 	if v == nil {

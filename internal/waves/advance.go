@@ -37,19 +37,17 @@ func (l *Ledger) Advance(facts map[string]Fact) {
 
 func (l *Ledger) enter(m *member, entry Entry, fact Fact) {
 	if fact.Definition != entry.Definition {
-		if m.Admitted && !entry.Invalid {
-			return // No news, as just after a restart, must not end a failure.
-		}
 		fact = Fact{Paused: fact.Paused}
 	}
 	trial := fact.Trial
 	m.Counted, m.Destroys = m.Counted || trial.Counted, max(m.Destroys, trial.Destroys)
-	m.Stage, m.Cause = changing, ""
+	before := *m
+	m.Stage, m.Cause, m.Begun = changing, "", m.Begun || trial.Begun
 	switch {
-	case m.Reverted:
+	case m.Reverted != "":
 		m.Stage, m.Cause = failed, "a later commit has reverted the change in this cluster"
 	case entry.Invalid && !l.Rules.ordered():
-		m.Passed = true
+		m.Passed = m.Counted && m.Destroys <= m.Allowed // A typo and its mending must not get round the limit.
 	case entry.Invalid && m.Broken:
 		m.Stage = done
 	case entry.Invalid:
@@ -65,10 +63,13 @@ func (l *Ledger) enter(m *member, entry Entry, fact Fact) {
 		m.Stage, m.Cause = failed, trial.Failure
 	case trial.Sickness != "":
 		m.Stage, m.Cause = sick, trial.Sickness
-	case trial.Soaked:
+	case trial.Soaked && trial.SickSince.IsZero():
 		m.Stage = done
 	case !trial.WellSince.IsZero():
 		m.Stage = soaking
+	case before.fails():
+		// Only health ends a failure: a pause, a restart or another try does not.
+		m.Stage, m.Cause = before.Stage, before.Cause
 	}
 }
 
@@ -89,7 +90,7 @@ func (l *Ledger) admit() {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(waiting)) {
-		own := slices.DeleteFunc(slices.Clone(views), func(v *view) bool { return !v.Members[name].binds() })
+		own := slices.DeleteFunc(slices.Clone(views), func(v *view) bool { return !v.Members[name].binds() || v.Members[name].Admitted })
 		if l.Rules.ordered() && slices.ContainsFunc(own, func(v *view) bool { return v.bar(name) != "" }) {
 			continue
 		}

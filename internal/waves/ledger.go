@@ -56,14 +56,15 @@ type member struct {
 	// From is the definition before. Back is set instead if the commit undoes an unfinished rollout, which waits for no wave.
 	From string `json:"from,omitempty"`
 	Back bool   `json:"back,omitempty"`
-	// Reverted is true if it took the commit and a later one undid that, which speaks against the commit.
-	Reverted bool `json:"reverted,omitempty"`
+	// Reverted is the definition that it took, if a later commit undid that. It speaks against the commit until it is back.
+	Reverted string `json:"reverted,omitempty"`
 	// Broken is true if it was invalid before the commit, which says nothing of the commit.
 	Broken bool `json:"broken,omitempty"`
 
 	// Admitted may change. Passed holds nobody up any more, and waits for nothing.
 	Admitted bool   `json:"admitted,omitempty"`
 	Passed   bool   `json:"passed,omitempty"`
+	Begun    bool   `json:"begun,omitempty"`
 	Stage    stage  `json:"stage,omitempty"`
 	Cause    string `json:"cause,omitempty"`
 
@@ -74,7 +75,7 @@ type member struct {
 }
 
 // binds is true if the cluster must heed the rollout. m may be nil.
-func (m *member) binds() bool { return m != nil && !m.Passed && !m.Reverted }
+func (m *member) binds() bool { return m != nil && !m.Passed && m.Reverted == "" }
 
 func (m *member) fails() bool { return m.Stage == failed || m.Stage == sick }
 
@@ -106,7 +107,7 @@ func (l *Ledger) Absorb(commit history.Commit, rules Rules, clusters map[string]
 		case now.Invalid:
 			l.Clusters[name], invalid[name] = Entry{Definition: was.Definition, Wave: was.Wave, Invalid: true}, &member{Broken: was.Invalid}
 		case now.Definition == was.Definition:
-		case l.redefine(name, now.Definition):
+		case l.redefine(name, was.Definition, now.Definition):
 			next.Members[name] = &member{Back: true}
 		default:
 			next.Members[name] = &member{From: was.Definition}
@@ -126,15 +127,19 @@ func (l *Ledger) Absorb(commit history.Commit, rules Rules, clusters map[string]
 }
 
 // redefine has a cluster start afresh in each rollout, and reports whether it is back to what it was before one.
-func (l *Ledger) redefine(name, definition string) (back bool) {
+func (l *Ledger) redefine(name, was, definition string) (back bool) {
 	for _, r := range l.Rollouts {
 		switch m := r.Members[name]; {
 		case m == nil:
-		case m.From == definition && (m.Admitted || m.Reverted):
-			*m, back = member{From: m.From, Reverted: true}, true
+		case m.Reverted != "" && m.Reverted != definition:
+		case m.From == definition && m.Admitted:
+			*m, back = member{From: m.From, Reverted: was}, true
 		case m.From == definition:
 			delete(r.Members, name)
 			back = true
+		case !m.Passed && m.Admitted && m.fails():
+			// It has this commit's change already, so its fix need not wait for the other failures to end.
+			*m = member{From: m.From, Admitted: true, Begun: m.Begun, Stage: m.Stage, Cause: m.Cause}
 		case !m.Passed:
 			*m = member{From: m.From}
 		}
@@ -145,7 +150,7 @@ func (l *Ledger) redefine(name, definition string) (back bool) {
 // takesOver reports whether r has all that is left of an older rollout, and if so keeps where those came from.
 func (r *Rollout) takesOver(older *Rollout) bool {
 	for name, m := range older.Members {
-		if own := r.Members[name]; !m.Passed && (own == nil || own.Broken && !m.Broken) {
+		if own := r.Members[name]; !m.Passed && (own == nil || m.Reverted != "" || own.Broken && !m.Broken) {
 			return false
 		}
 	}
@@ -159,12 +164,13 @@ func (r *Rollout) takesOver(older *Rollout) bool {
 
 // Turn is what a ledger says to one cluster.
 type Turn struct {
-	// Over is true if the definition is known, and in no rollout. Watched is true if its health counts.
-	Over, Watched bool
-	Wave          Wave
+	// Known is true if the definition is the ledger's, and Over if it is in no rollout too. Watched is true if its health counts.
+	Known, Over, Watched bool
+	Wave                 Wave
 	// Waits says what the cluster waits for, unless that is only a moment's bookkeeping.
 	Waits string
 
+	// held keeps a cluster from beginning.
 	admitted, held bool
 	allowed        int
 }
@@ -183,13 +189,13 @@ func (l Ledger) Turns() Turns {
 	return func(name, definition string, ahead bool) Turn {
 		entry := l.Clusters[name]
 		known := entry.Definition == definition && definition != ""
-		turn := Turn{Over: known, Wave: l.Rules.wave(l.placeOf(name)), admitted: known || ahead}
+		turn := Turn{Known: known, Over: known, Wave: l.Rules.wave(l.placeOf(name)), admitted: known || ahead}
 		for _, v := range views {
 			m := v.Members[name]
 			if !m.binds() {
 				continue
 			}
-			if turn.held = turn.held || v.held; !known {
+			if turn.held = turn.held || v.held || v.halts(m); !known {
 				continue
 			}
 			if turn.Over {

@@ -1,6 +1,7 @@
 package waves
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Sequence struct {
 	Rules Rules
 	// WaveOf names each cluster's wave.
 	WaveOf map[string]string
+	// Invalid is true if a cluster has no plan for that reason, and no known wave. Only the first wave is then applied.
+	Invalid bool
 	// Most bounds the applies at once, whatever a wave allows.
 	Most     int
 	Apply    func(*reconcile.Plan) *reconcile.Result
@@ -36,34 +39,38 @@ type job struct {
 	plan   *reconcile.Plan
 	result *reconcile.Result
 	trial  Trial
+	place  int
+	idle   bool
 }
 
 // Run gives a result for each plan. Those that an earlier wave has stopped have all their changes held.
 func (s Sequence) Run(ctx context.Context, plans []*reconcile.Plan) []*reconcile.Result {
-	var all, idle []*job
-	byPlace := map[int][]*job{}
-	for _, plan := range plans {
-		j := &job{plan: plan}
-		if all = append(all, j); len(plan.Changes) == 0 && plan.Err == nil || plan.ObserveOnly {
-			idle = append(idle, j)
-		} else {
-			place := s.Rules.place(s.WaveOf[plan.Cluster])
-			byPlace[place] = append(byPlace[place], j)
+	all, last := make([]*job, len(plans)), -1
+	for i, plan := range plans {
+		all[i] = &job{plan: plan, place: s.Rules.place(s.WaveOf[plan.Cluster]), idle: len(plan.Changes) == 0 && plan.Err == nil}
+		if !all[i].idle && !plan.ObserveOnly && (len(plans) > 1 || s.Invalid) {
+			last = max(last, all[i].place)
 		}
 	}
-	if !s.Rules.ordered() || len(all)-len(idle) <= 1 {
-		idle, byPlace = all, nil
+	// An earlier wave's cluster must be healthy even if it has nothing to change, since the last apply may have changed it.
+	byPlace, free := make([][]*job, len(s.Rules.Waves)), []*job{}
+	for _, j := range all {
+		if !s.Rules.ordered() || j.plan.ObserveOnly || j.place > last || j.idle && j.place == last {
+			free = append(free, j)
+		} else {
+			byPlace[j.place] = append(byPlace[j.place], j)
+		}
 	}
-	each(idle, s.Most, func(j *job) { j.result = s.Apply(j.plan) })
+	each(free, s.Most, func(j *job) { j.result = s.Apply(j.plan) })
 	stop := ""
-	for place, wave := range s.Rules.Waves {
-		jobs := byPlace[place]
-		if delete(byPlace, place); stop == "" && len(jobs) > 0 {
-			stop = s.runWave(ctx, wave, jobs, len(byPlace) > 0)
+	for place, jobs := range byPlace {
+		if stop == "" && len(jobs) > 0 {
+			stop = s.runWave(ctx, s.Rules.Waves[place], jobs, place < last)
 		}
 		for _, j := range jobs {
 			j.holdUnlessRun(stop)
 		}
+		stop = cmp.Or(stop, when(s.Invalid, "an invalid cluster may be in an earlier wave"))
 	}
 	results := make([]*reconcile.Result, len(all))
 	for i, j := range all {
@@ -74,7 +81,8 @@ func (s Sequence) Run(ctx context.Context, plans []*reconcile.Plan) []*reconcile
 
 // runWave says why no later wave may follow, if none may.
 func (s Sequence) runWave(ctx context.Context, wave Wave, jobs []*job, followed bool) (stop string) {
-	s.Say(fmt.Sprintf("wave %s: %s to change", wave.Name, phrase.Count(len(jobs), "cluster")))
+	changing := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.idle })
+	s.Say(fmt.Sprintf("wave %s: %s to change", wave.Name, phrase.Count(len(changing), "cluster")))
 	var guard sync.Mutex
 	failures := 0
 	// stopped counts a job that has just ended, if one is given.
@@ -96,11 +104,11 @@ func (s Sequence) runWave(ctx context.Context, wave Wave, jobs []*job, followed 
 	if !stopped(nil) && slices.ContainsFunc(jobs, func(j *job) bool { return j.result.Err == nil && j.result.IsHeld() }) {
 		return "wave " + wave.Name + " has changes that are held"
 	}
-	if followed && wave.Soak > 0 && !stopped(nil) {
+	if followed && wave.Soak > 0 && len(changing) > 0 && !stopped(nil) {
 		s.Say(fmt.Sprintf("wave %s: soaking for %s; --ignore-waves skips this", wave.Name, history.Length(wave.Soak)))
-		well := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.result.Err != nil })
+		well := slices.DeleteFunc(changing, func(j *job) bool { return j.result.Err != nil })
 		each(well, len(jobs), func(j *job) {
-			s.watch(ctx, j, wave, func() bool { return j.trial.Soaked || stopped(nil) })
+			s.watch(ctx, j, wave, func() bool { return j.trial.Soaked && j.trial.SickSince.IsZero() || stopped(nil) })
 			stopped(j)
 		})
 	}
@@ -129,7 +137,7 @@ func (s Sequence) watch(ctx context.Context, j *job, wave Wave, enough func() bo
 		select {
 		case <-time.After(time.Until(j.trial.NextCheck(time.Now(), checkInterval, wave))):
 		case <-ctx.Done():
-			result.Err = fmt.Errorf("its changes are made, but watching its health was stopped: %w", context.Cause(ctx))
+			result.Err = fmt.Errorf("watching its health was stopped: %w", context.Cause(ctx))
 			return
 		}
 	}

@@ -53,7 +53,9 @@ func (l *Ledger) Promote(id, by string) (history.Rollout, error) {
 }
 
 func (v *view) summary() history.Rollout {
-	s := history.Rollout{Commit: v.Commit, Wave: v.wave().Name, Clusters: len(v.Members), Waiting: v.waiting}
+	s := history.Rollout{Commit: v.Commit, Wave: v.wave().Name, Clusters: len(v.Members)}
+	var unstarted string
+	s.Waiting, unstarted = v.unstarted()
 	if len(v.Promoters) > 0 {
 		s.PromotedBy = v.Promoters[len(v.Promoters)-1]
 	}
@@ -71,12 +73,12 @@ func (v *view) summary() history.Rollout {
 		if s.State = history.RolloutStopped; v.has(func(m *member) bool { return m.Stage == sick }) {
 			s.State = history.RolloutUnhealthy
 		}
-		s.Summary = fmt.Sprintf("%s failed in wave %s.%s", phrase.Count(v.failures, "cluster"), s.Wave, v.unstarted())
+		s.Summary = fmt.Sprintf("%s failed in wave %s.%s", phrase.Count(v.failures, "cluster"), s.Wave, unstarted)
 		s.Details = v.describe(v.current, func(m *member) string { return m.Cause })
 	default:
-		s.State, s.Summary = history.RolloutChanging, fmt.Sprintf("Wave %s is changing.%s", s.Wave, v.unstarted())
+		s.State, s.Summary = history.RolloutChanging, fmt.Sprintf("Wave %s is changing.%s", s.Wave, unstarted)
 		if !v.has(func(m *member) bool { return m.Stage == changing || m.Stage == paused }) {
-			s.State, s.Summary = history.RolloutSoaking, fmt.Sprintf("Wave %s soaks for %s.%s", s.Wave, history.Length(v.wave().Soak), v.unstarted())
+			s.State, s.Summary = history.RolloutSoaking, fmt.Sprintf("Wave %s soaks for %s.%s", s.Wave, history.Length(v.wave().Soak), unstarted)
 		}
 		s.Details = v.describe(v.current, func(m *member) string {
 			return when(m.Stage != done && (m.Admitted || m.Stage != changing), cmp.Or(m.Cause, string(m.Stage), "changing, or not healthy yet"))
@@ -106,11 +108,12 @@ func (v *view) destroyers() []string {
 	return v.describe(names, func(m *member) string { return when(m.Destroys > 0, phrase.Count(m.Destroys, "destructive change")) })
 }
 
-// unstarted is a sentence on the clusters that wait, if any do.
-func (v *view) unstarted() string {
+// unstarted counts the clusters that wait, and has a sentence on them if any do.
+func (v *view) unstarted() (count int, sentence string) {
 	counts := map[int]int{}
 	for name, m := range v.Members {
-		if m.binds() && !m.Admitted && !v.ledger.Clusters[name].Invalid {
+		if m.binds() && (!m.Admitted || !m.Begun && v.halts(m)) && !v.ledger.Clusters[name].Invalid {
+			count++
 			counts[v.ledger.placeOf(name)]++
 		}
 	}
@@ -120,7 +123,7 @@ func (v *view) unstarted() string {
 			parts = append(parts, phrase.Count(counts[place], "cluster")+" of wave "+wave.Name)
 		}
 	}
-	return when(len(parts) > 0, " Not started: "+strings.Join(parts, ", ")+".")
+	return count, when(len(parts) > 0, " Not started: "+strings.Join(parts, ", ")+".")
 }
 
 func when(holds bool, text string) string {

@@ -15,8 +15,8 @@ type view struct {
 	// failures is of the current wave. busy has each wave's members that take up a place.
 	failures int
 	busy     map[int]int
-	// left counts the members that it binds, and waiting those of them that are not admitted.
-	left, waiting int
+	// left counts the members that it binds.
+	left int
 
 	destroys, uncounted int
 	// asking is true if a member destroys more than it is allowed to, and held if the limit keeps it so.
@@ -60,12 +60,10 @@ func (l Ledger) view(r *Rollout) *view {
 
 func (v *view) count(m *member, place int, invalid bool) {
 	v.left++
-	switch {
-	case invalid:
+	if invalid {
 		return
-	case !m.Admitted:
-		v.waiting++
-	case m.Stage == changing:
+	}
+	if m.Admitted && m.Stage == changing {
 		v.busy[place]++
 	}
 	if v.asking = v.asking || m.Destroys > m.Allowed; !m.Counted {
@@ -76,6 +74,9 @@ func (v *view) count(m *member, place int, invalid bool) {
 func (v *view) wave() Wave { return v.ledger.Rules.wave(v.place) }
 
 func (v *view) stopped() bool { return v.ledger.Rules.ordered() && v.failures > v.wave().Tolerate }
+
+// halts reports whether a stop keeps a member from beginning. One that has failed may try again.
+func (v *view) halts(m *member) bool { return v.stopped() && !m.Back && !m.fails() }
 
 func (v *view) has(is func(*member) bool) bool {
 	return slices.ContainsFunc(v.current, func(name string) bool { return is(v.Members[name]) })
@@ -99,8 +100,8 @@ func (v *view) bar(name string) string {
 	m, place := v.Members[name], v.ledger.placeOf(name)
 	switch wave := v.ledger.Rules.wave(place); {
 	case v.held:
-		return v.holdText()
-	case v.stopped() && !m.Back:
+		return fmt.Sprintf("Commit %s is held, since it destroys too much across the fleet.", v.Commit.Short())
+	case v.halts(m):
 		return fmt.Sprintf("Commit %s is stopped in wave %s.", v.Commit.Short(), v.wave().Name)
 	case place > v.place && !m.Back:
 		return fmt.Sprintf("Commit %s has yet to pass wave %s.", v.Commit.Short(), v.wave().Name)
@@ -114,15 +115,8 @@ func (v *view) bar(name string) string {
 
 // delay is bar for a member that may have been admitted already.
 func (v *view) delay(name string) string {
-	switch {
-	case v.held:
-		return v.holdText()
-	case v.Members[name].Admitted:
+	if m := v.Members[name]; m.Admitted && !v.held && !v.halts(m) {
 		return ""
 	}
 	return v.bar(name)
-}
-
-func (v *view) holdText() string {
-	return fmt.Sprintf("Commit %s is held, since it destroys too much across the fleet.", v.Commit.Short())
 }
