@@ -53,7 +53,7 @@ func TestAFailureStopsTheRestUntilItIsFixed(t *testing.T) {
 		e.pass(time.Hour)
 		e.locked(func() { e.orders.Pauses = nil })
 		e.pass(time.Hour)
-		if e.ofTheFleet(); e.runs["s1"] != "1" {
+		if e.ofTheFleet(); e.runs["d3"] != "1" || e.runs["s1"] != "1" {
 			t.Fatalf("a restart or a pause has lifted the stop: %v", e.runs)
 		}
 		// Its definition holds the stopped commit's change too.

@@ -153,7 +153,7 @@ func (e *estate) Apply(ctx context.Context, plan *reconcile.Plan, options reconc
 	})
 	takes := applyTime
 	if version == "bad" {
-		takes += 5 * time.Second // Its neighbour has made room for the next by then.
+		takes /= 2 // It fails before its neighbour makes room for the next.
 	}
 	select {
 	case <-time.After(takes):
