@@ -12,6 +12,14 @@ tasks:
     cmds:
       - go test -timeout 60m {{.CLI_ARGS}} ./...
 
+  test:race:
+    desc: "Run tests, and the keelson that they start, under the race detector: task test:race -- ./internal/daemon"
+    env:
+      GOFLAGS: -race
+      GORACE: halt_on_error=1
+    cmds:
+      - go test -timeout 4h {{.CLI_ARGS | default "./..."}}
+
   test:nodes:
     desc: Boot a real cluster in the node lab (needs root on Linux)
     cmds:
