@@ -20,10 +20,14 @@ func (w *world) deleteBalancer() {
 	w.did(w.elb.DeleteTargetGroup(w.Context(), &elb.DeleteTargetGroupInput{TargetGroupArn: targets}))
 }
 
-func (w *world) deleteMemberInterface() {
+func (w *world) unmapMemberAddress() *string {
 	address := must(w.ec2.DescribeAddresses(w.Context(), &ec2.DescribeAddressesInput{AllocationIds: []string{*w.id("MemberAddress/member-a")}}))(w).Addresses[0]
 	w.did(w.ec2.DisassociateAddress(w.Context(), &ec2.DisassociateAddressInput{AssociationId: address.AssociationId}))
-	w.did(w.ec2.ReleaseAddress(w.Context(), &ec2.ReleaseAddressInput{AllocationId: address.AllocationId}))
+	return address.AllocationId
+}
+
+func (w *world) deleteMemberInterface() {
+	w.did(w.ec2.ReleaseAddress(w.Context(), &ec2.ReleaseAddressInput{AllocationId: w.unmapMemberAddress()}))
 	w.did(w.ec2.DeleteNetworkInterface(w.Context(), &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: w.id("NetworkInterface/member-a")}))
 }
 
@@ -60,15 +64,33 @@ func TestNetworkDeletedByHandComesBack(t *testing.T) {
 
 	w.deleteNATGateway()
 	w.did(w.ec2.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{AllocationId: &address}))
-	w.deleteInternetGateway()
 	w.deleteRouteTable("private-us-east-1a")
 	w.deleteScalingGroup("workers")
 	w.did(w.ec2.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: w.id("Subnet/private-a")}))
 	w.wantRepair(
-		"create NATGateway us-east-1a", "create NATAddress us-east-1a", "create InternetGateway main", "update Route public to 0.0.0.0/0 (target)",
+		"create NATGateway us-east-1a", "create NATAddress us-east-1a",
 		"create RouteTable private-us-east-1a", "create Route private-us-east-1a to 0.0.0.0/0", "create RouteTableAssociation private-a",
 		"create Subnet private-a", "create AutoScalingGroup workers",
 	)
+}
+
+// AWS lets a gateway go only once its VPC has no public address.
+func TestInternetGatewayTakenAwayByHandComesBack(t *testing.T) {
+	w := cloudWorld(t)
+	w.write(smallFile, strings.Replace(smallCluster, "# more", "api: {loadBalancer: {class: Network, type: Internal}}", 1))
+	w.apply(0)
+	unmap := func(more ...string) []string {
+		w.deleteNATGateway()
+		w.unmapMemberAddress()
+		return append(more, "create NATGateway us-east-1a", "update Route private-us-east-1a to 0.0.0.0/0 (target)", "update MemberAddress member-a (networkInterface)")
+	}
+	repair := unmap("update InternetGateway main (vpc)")
+	w.did(w.ec2.DetachInternetGateway(t.Context(), &ec2.DetachInternetGatewayInput{InternetGatewayId: w.id("InternetGateway/main"), VpcId: w.id("VPC/main")}))
+	w.wantRepair(repair...)
+
+	repair = unmap("create InternetGateway main", "update Route public to 0.0.0.0/0 (target)")
+	w.deleteInternetGateway()
+	w.wantRepair(repair...)
 }
 
 func TestSecurityDeletedByHandComesBack(t *testing.T) {

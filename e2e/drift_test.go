@@ -50,7 +50,6 @@ func TestNetworkChangedByHandIsRepaired(t *testing.T) {
 	}))
 	w.did(w.ec2.ModifySubnetAttribute(ctx, &ec2.ModifySubnetAttributeInput{SubnetId: w.id("Subnet/private-a"), PrivateDnsHostnameTypeOnLaunch: types.HostnameTypeIpName}))
 	w.did(w.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: []string{*w.id("Subnet/utility-a")}, Tags: []types.Tag{{Key: new("kubernetes.io/role/elb")}}}))
-	w.did(w.ec2.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: w.id("InternetGateway/main"), VpcId: w.id("VPC/main")}))
 	w.did(w.ec2.ReplaceRoute(ctx, &ec2.ReplaceRouteInput{
 		RouteTableId: w.id("RouteTable/private-us-east-1a"), DestinationCidrBlock: new("0.0.0.0/0"), GatewayId: w.id("InternetGateway/main"),
 	}))
@@ -62,7 +61,6 @@ func TestNetworkChangedByHandIsRepaired(t *testing.T) {
 		"update VPC main (dnsSupport dnsHostnames dhcpOptions)",
 		"update Subnet private-a (mapPublicIpOnLaunch hostnameType)",
 		"update Subnet utility-a (tags.kubernetes.io/role/elb)",
-		"update InternetGateway main (vpc)",
 		"update Route private-us-east-1a to 0.0.0.0/0 (target)",
 		"update RouteTableAssociation utility-a (table)",
 	)

@@ -119,9 +119,9 @@ func TestDaemonOutlastsAStateStoreThatIsDown(t *testing.T) {
 	d.wantReport("Failed: "+next+", "+small, sandbox.StateURL, "The store is down")
 	wantEqual(t, "the writes to the cloud", len(d.cloudWrites()), 0)
 
-	// It comes back, and goes again in the middle of the applies.
+	// It comes back, and goes again in the middle of the first apply.
 	gone := make(chan struct{})
-	d.AWS.Inject(awsemu.After(awsemu.On(awsemu.EC2, "CreateVpc").Nth(2), func(awsemu.Call) {
+	d.AWS.Inject(awsemu.After(awsemu.On(awsemu.EC2, "CreateVpc").Nth(1), func(awsemu.Call) {
 		store.set(erring)
 		close(gone)
 	}))

@@ -40,6 +40,7 @@ func planOf(changes ...reconcile.Change) *reconcile.Plan { return &reconcile.Pla
 
 func pullOf(clusters ...*cluster) *Result {
 	result := &Result{occasion: occasion{pull: true}, clusters: clusters}
+	result.rollout.settings.DestroyLimit = 1000
 	result.conclude()
 	return result
 }

@@ -14,7 +14,7 @@ func TestTheCommentSaysHowAChangeGoesThroughTheFleet(t *testing.T) {
 	p := New(options)
 
 	both := propose(t, p, base, base.with(fileOf("dev"), define("dev", ""), fileOf("prod"), define("prod", "")), false)
-	both.has("`first` (1 cluster), then `rest` (1 cluster)", "will be held after the merge", "2 destructive changes")
+	both.has("will be held after the merge", "2 destructive changes", "`first` (1 cluster), then `rest` (1 cluster)")
 	both.lacks("changes the waves")
 
 	loosened := propose(t, p, base, base.with("keelson.yaml", "destroyLimit: 9\n"), false)
