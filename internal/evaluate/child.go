@@ -22,6 +22,9 @@ const (
 	childFlag = "--evaluate-child"
 	// outOfMemory is also in the Go runtime's own message.
 	outOfMemory = "out of memory"
+
+	smallJob                         = 48 << 20
+	thriftyGCPercent, usualGCPercent = 25, 100
 )
 
 // IsChild reports whether this process was started by [Evaluate].
@@ -49,6 +52,11 @@ func serve() error {
 	}
 	debug.SetMemoryLimit(r.Memory / 4 * 3)
 	debug.SetMaxStack(int(r.Memory / 4))
+	// A small job's garbage would be most of its command's memory, and is cheap to collect. A daemon's next commit is in more of a hurry.
+	thrifty := r.Task == taskRepository && len(r.Notes) == 0
+	if thrifty {
+		debug.SetGCPercent(thriftyGCPercent)
+	}
 
 	p := &parent{encoder: gob.NewEncoder(os.Stdout), replies: make(chan reply), failed: r.Failed}
 	done := make(chan error, 2)
@@ -62,8 +70,13 @@ func serve() error {
 		case err := <-done:
 			return err
 		case <-ticker.C:
-			if memoryInUse() > uint64(r.Memory) {
+			used := memoryInUse()
+			if used > uint64(r.Memory) {
 				return errors.New(outOfMemory)
+			}
+			if thrifty && used > smallJob {
+				thrifty = false
+				debug.SetGCPercent(usualGCPercent)
 			}
 		}
 	}
