@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,9 +37,17 @@ func (b *bench) keelson(ctx context.Context, env []string, proof string, times i
 		err = fmt.Errorf("it printed %q %d times, and not %d", proof, n, times)
 	}
 	if err != nil {
-		return sample{}, fmt.Errorf("keelson %s: %w\n%s\n%s", args[0], err, lastLines(stdout.String()), lastLines(process.Output()))
+		return sample{}, fmt.Errorf("keelson %s: %w\n%s\n%s", args[0], err, lastLines(troubles(stdout.String())), lastLines(process.Output()))
 	}
 	return sample{wall: wall, cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peak: memory.ever.Load()}, nil
+}
+
+// troubles picks the errors out of a fleet's results, if it has any.
+func troubles(output string) string {
+	lines := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool {
+		return !strings.Contains(line, "error: ") && !strings.Contains(line, ": failed")
+	})
+	return cmp.Or(strings.Join(lines, "\n"), output)
 }
 
 func lastLines(text string) string {

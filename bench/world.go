@@ -122,6 +122,11 @@ func (w *world) seed(ctx context.Context, clusters fleet.Fleet) (dir string, err
 	w.instant.Store(true)
 	defer w.instant.Store(false)
 	s, err := w.apply(ctx, dir, len(clusters), w.env(raised))
+	if err != nil && ctx.Err() == nil {
+		// This is not what is measured, and starting again would take long.
+		w.say("applying again, after: %v", err)
+		s, err = w.keelson(ctx, w.env(raised), ": failed", 0, "apply", dir, "--yes")
+	}
 	if err != nil {
 		return "", fmt.Errorf("creating the clusters: %w", err)
 	}
