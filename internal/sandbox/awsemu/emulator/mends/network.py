@@ -1,9 +1,12 @@
 """What NAT gateways, interfaces and VPCs take, and what they leave behind."""
 
+import ipaddress
+import random
 from typing import Any
 
 from moto.ec2.exceptions import EC2ClientError, ResourceAlreadyAssociatedError
 from moto.ec2.models import EC2Backend
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.instances import Instance
 from moto.ec2.models.security_groups import SecurityGroupRule
 from moto.ec2.models.subnets import Subnet
@@ -45,6 +48,21 @@ def delete_interface_with_gateway(call: Any) -> None:
     gateway = nat_gateway(call.ec2_backend, call._get_param("NatGatewayId"))
     if gateway.state != "deleted":
         call.ec2_backend.delete_network_interface(gateway._eni.id)
+
+
+@around(NetworkInterface, "__init__")
+def take_a_free_address(
+    original: Method, nic: Any, ec2: Any, subnet: Any, address: Any, *args: Any, **kwargs: Any
+) -> None:
+    """Moto picks any address at all, while it counts instances' up from the subnet's first."""
+    if not address and not any(args[:1]) and not kwargs.get("private_ip_addresses"):
+        home = ec2.get_subnet(subnet) if isinstance(subnet, str) else subnet
+        block = ipaddress.ip_network(home.cidr_block)
+        taken = {other.private_ip_address for other in ec2.enis.values() if other.subnet is home}
+        upper = range(block.num_addresses // 2, block.num_addresses - 1)
+        picks = (str(block[i]) for i in random.sample(upper, min(len(upper), len(taken) + 1)))
+        address = next((pick for pick in picks if pick not in taken), None)
+    original(nic, ec2, subnet, address, *args, **kwargs)
 
 
 @around(EC2Backend, "delete_network_interface")
