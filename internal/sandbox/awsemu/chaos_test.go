@@ -238,3 +238,9 @@ func TestAClonePartsFromItsSnapshotAndCanBePutBack(t *testing.T) {
 	equal(a, "restoring", clone.Restore(t.Context(), snapshot), nil)
 	equal(a, "once it is put back", gateways(), 1)
 }
+
+func TestARunsIDIsMaskedInItsKey(t *testing.T) {
+	if got := awsemu.Mask("runs/20261231-193105-001omav.json"); got != "runs/*.json" {
+		t.Errorf("it is masked as %q", got)
+	}
+}

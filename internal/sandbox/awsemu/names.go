@@ -14,8 +14,8 @@ import (
 var (
 	// ID matches the ids that EC2 makes up.
 	ID = regexp.MustCompile(`\b(vpc|subnet|sgr|sg|dopt|igw|nat|rtbassoc|rtb|eipalloc|eipassoc|eni-attach|eni|vol|snap|lt|key|acl|vpce|vpc-cidr-assoc|i|r)-[0-9a-f]{8,17}\b`)
-	// madeUp matches what else differs from run to run: digests, other services' ids, and addresses that are no range.
-	madeUp = regexp.MustCompile(`[0-9a-f]{16,}|\b[A-Z0-9]{13,}\b|\b\d+\.\d+\.\d+\.\d+(:\d+|/\d+)?`)
+	// madeUp matches what else differs from run to run: digests, the ids of runs and of other services, and addresses that are no range.
+	madeUp = regexp.MustCompile(`\b\d{8}-\d{6}-\d{3}[a-z0-9]{4}\b|[0-9a-f]{16,}|\b[A-Z0-9]{13,}\b|\b\d+\.\d+\.\d+\.\d+(:\d+|/\d+)?`)
 	index  = regexp.MustCompile(`\.\d+`)
 )
 
